@@ -1,0 +1,1 @@
+"""What the components share: wire types, settings and the store."""

@@ -1,0 +1,137 @@
+"""What every HTTP server of ours does alike: bodies, errors, bearer tokens and streams."""
+
+import asyncio
+import hmac
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from orca_core.codec import dumps
+from orca_core.errors import Invalid, OrcaError, TooLarge, Unauthorized, describe_invalid
+from orca_core.limits import mebibytes
+
+NDJSON = "application/x-ndjson"
+SSE = "text/event-stream"
+
+
+def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(dumps(value, by_alias=True), status, headers, "application/json")
+
+
+async def error_response(_request: Request, error: Exception) -> Response:
+    match error:
+        case OrcaError():
+            headers = {"Retry-After": str(error.retry_after)} if error.retry_after else None
+            return json_response({"error": str(error)}, error.status, headers)
+        case HTTPException():
+            return json_response({"error": error.detail}, error.status_code, error.headers)
+        case ValidationError():
+            return json_response({"error": describe_invalid(error.errors())}, Invalid.status)
+        case ClientDisconnect():
+            return json_response({"error": "the request was cut short"}, Invalid.status)
+    return json_response({"error": "internal error: see the server's log"}, 500)
+
+
+ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(
+    (OrcaError, HTTPException, ValidationError, ClientDisconnect, Exception), error_response
+)
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    declared = int(request.headers.get("content-length", 0))
+    if declared <= limit:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                break
+    if max(declared, len(body)) > limit:
+        raise TooLarge(f"the request body is over the limit of {mebibytes(limit)}")
+    return bytes(body)
+
+
+def bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def same_token(shown: str, expected: str) -> bool:
+    return hmac.compare_digest(shown.encode(), expected.encode())
+
+
+def require_token(request: Request, expected: str) -> None:
+    if not same_token(bearer(request), expected):
+        raise Unauthorized("the bearer token is missing or wrong")
+
+
+@asynccontextmanager
+async def while_connected(receive: Receive) -> AsyncIterator[asyncio.Timeout]:
+    """Cancels its block, and raises ClientDisconnect, when the client hangs up. The body must have been read."""
+
+    async def watch(scope: asyncio.Timeout) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        if not scope.expired():
+            scope.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as scope:
+            watcher = asyncio.create_task(watch(scope))
+            try:
+                yield scope
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if not scope.expired():
+            raise
+        raise ClientDisconnect from None
+
+
+class OpenStreams:
+    """Streams that their readers can resume elsewhere, and that a stopping server therefore closes."""
+
+    def __init__(self) -> None:
+        self.scopes: set[asyncio.Timeout] = set()
+
+    def close_all(self) -> None:
+        for scope in self.scopes:
+            if not scope.expired():
+                scope.reschedule(0)
+
+
+class Stream(Response):
+    """A streamed body whose generator is closed as soon as the client leaves."""
+
+    def __init__(
+        self,
+        chunks: AsyncGenerator[bytes, None],
+        media_type: str,
+        headers: Mapping[str, str] | None = None,
+        among: OpenStreams | None = None,
+    ) -> None:
+        self._chunks = chunks
+        self._scopes = among.scopes if among else set()
+        self.status_code = 200
+        self.media_type = media_type
+        self.background = None
+        self.init_headers(headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        try:
+            async with aclosing(self._chunks), while_connected(receive) as connected:
+                self._scopes.add(connected)
+                try:
+                    async for chunk in self._chunks:
+                        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                finally:
+                    self._scopes.discard(connected)
+        except ClientDisconnect:
+            pass
+        await send({"type": "http.response.body"})
