@@ -1,6 +1,6 @@
 """The protocol between a runner and its workers. docs/worker-protocol.md describes the exchange."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, TypedDict
 
 from orca_core.providers import Dialect
 
@@ -61,4 +61,3 @@ class Envelope(TypedDict):
     checkpoint: str | None
     """Names the stored conversation that this run continues."""
     runtimeSessionId: str | None
-    traceparent: NotRequired[str]

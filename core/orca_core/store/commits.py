@@ -1,0 +1,66 @@
+"""A runner's group commit: the changes of all its sessions, in one transaction under its lease and their epochs."""
+
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from orca_core.codec import Json
+from orca_core.store import leases, ledger, state
+from orca_core.store.schema import run_events, runs, sessions
+
+
+@dataclass(slots=True)
+class Change:
+    """What one session writes, all of it or none."""
+
+    session_id: str
+    epoch: int
+    new_session: Json | None = None
+    session: Json | None = None
+    new_run: Json | None = None
+    run: Json | None = None
+    """With the run's id as `key`."""
+    events: Json | None = None
+    ended: ledger.Ended | None = None
+    chunks: list[Json] = field(default_factory=list)
+    state_edits: list[state.Edit] = field(default_factory=list)
+    fenced: bool = False
+    """Set by the commit: the session is no longer this runner's, and nothing was written."""
+
+
+_OWNED = (
+    sa.select(sessions.c.id, sessions.c.epoch, sessions.c.owner)
+    .where(sessions.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(sessions.c.id)
+    .with_for_update()
+)
+_INSERT_SESSION, _INSERT_RUN, _INSERT_EVENTS = sessions.insert(), runs.insert(), run_events.insert()
+_UPDATE_SESSION = sessions.update().where(sessions.c.id == sa.bindparam("key"))
+_UPDATE_RUN = runs.update().where(runs.c.id == sa.bindparam("key"))
+
+
+def apply(connection: Connection, lease: leases.Lease, number: int, changes: list[Change]) -> None:
+    """Safe to repeat with the same number. Raises leases.Lost, or an IntegrityError if an id or key is taken."""
+    if not leases.renew(connection, lease, number):
+        return
+    if existing := list({change.session_id for change in changes if not change.new_session}):
+        rows = connection.execute(_OWNED, {"ids": existing})
+        epochs = {session: epoch for session, epoch, owner in rows if owner == lease.id}
+        for change in changes:
+            change.fenced = not change.new_session and epochs.get(change.session_id) != change.epoch
+        changes = [change for change in changes if not change.fenced]
+    for statement, values in (
+        (_INSERT_SESSION, [change.new_session for change in changes if change.new_session]),
+        (_UPDATE_SESSION, [change.session | {"key": change.session_id} for change in changes if change.session]),
+        (_INSERT_RUN, [change.new_run for change in changes if change.new_run]),
+        (_UPDATE_RUN, [change.run for change in changes if change.run]),
+        (_INSERT_EVENTS, [change.events for change in changes if change.events]),
+    ):
+        if values:
+            connection.execute(statement, values)
+    state.put(connection, [chunk for change in changes for chunk in change.chunks])
+    for change in changes:
+        for edit in change.state_edits:
+            state.edit(connection, change.session_id, edit)
+    ledger.record(connection, [change.ended for change in changes if change.ended])

@@ -1,0 +1,61 @@
+"""Runner leases. A lease is alive for as long as its row exists, so that deleting the row fences its holder."""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from orca_core.store.schema import leases
+from orca_core.store.sql import Now, insert
+
+
+class Lease(NamedTuple):
+    id: str
+    """One incarnation of a runner. Like a session id, it carries the runner's hash."""
+    runner: str
+    seconds: float
+
+
+class Lost(Exception):
+    """The lease expired or was superseded."""
+
+
+_RENEW = (
+    leases.update()
+    .where(leases.c.id == sa.bindparam("lease"), leases.c.commits < sa.bindparam("number"))
+    .values(commits=sa.bindparam("number"), expires_at=Now() + sa.bindparam("seconds", type_=sa.Double))
+)
+
+
+def acquire(connection: Connection, lease: Lease, *, supersede: bool) -> bool:
+    """A process that has just started supersedes its earlier life. One that lost its lease must not do so in turn."""
+    if supersede:
+        connection.execute(leases.delete().where(leases.c.runner == lease.runner))
+    values = {"id": lease.id, "runner": lease.runner, "expires_at": Now() + lease.seconds, "commits": 0}
+    connection.execute(insert(connection, leases).values(values).on_conflict_do_nothing())
+    return _exists(connection, lease)
+
+
+def renew(connection: Connection, lease: Lease, number: int) -> bool:
+    """False if the commit of that number has already been made."""
+    if connection.execute(_RENEW, {"lease": lease.id, "number": number, "seconds": lease.seconds}).rowcount:
+        return True
+    if not _exists(connection, lease):
+        raise Lost
+    return False
+
+
+def release(connection: Connection, lease: Lease) -> None:
+    connection.execute(leases.delete().where(leases.c.id == lease.id))
+
+
+def overdue(connection: Connection) -> list[str]:
+    return list(connection.scalars(sa.select(leases.c.id).where(leases.c.expires_at < Now())))
+
+
+def expire(connection: Connection, lease_ids: list[str]) -> None:
+    connection.execute(leases.delete().where(leases.c.id.in_(lease_ids), leases.c.expires_at < Now()))
+
+
+def _exists(connection: Connection, lease: Lease) -> bool:
+    return connection.scalar(sa.select(leases.c.id).where(leases.c.id == lease.id)) is not None

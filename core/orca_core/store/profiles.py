@@ -1,0 +1,91 @@
+"""Stored profiles. Each came from a seed, from the REST API or from an AgentProfile resource."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from orca_core.errors import Conflict, NotFound
+from orca_core.profiles import Profile
+from orca_core.store import audit, sql
+from orca_core.store.audit import Actor
+from orca_core.store.schema import profiles
+
+Source = Literal["seed", "api", "resource"]
+
+_NAMED = sa.and_(profiles.c.tenant == sa.bindparam("owner"), profiles.c.name == sa.bindparam("profile"))
+_GET = sa.select(profiles.c.spec).where(_NAMED)
+_PUT = sql.Upsert(profiles, lambda new: {"spec": new.spec, "source": new.source})
+
+
+def get(connection: Connection, tenant: str, name: str) -> Profile:
+    spec = connection.scalar(_GET, {"owner": tenant, "profile": name})
+    if spec is None:
+        raise _unknown(name)
+    return Profile.model_validate(spec)
+
+
+def listing(connection: Connection, tenant: str, page: sql.Page) -> tuple[list[Profile], int]:
+    rows, total = sql.paged(connection, profiles.select().filter_by(tenant=tenant).order_by(profiles.c.name), page)
+    return [Profile.model_validate(row.spec) for row in rows], total
+
+
+def create(connection: Connection, actor: Actor, profile: Profile, source: Source = "api") -> None:
+    if not sql.insert_new(connection, profiles, tenant=actor.tenant, name=profile.name, spec=profile, source=source):
+        raise Conflict(f"profile {profile.name!r} already exists")
+    audit.record(connection, actor, "profile.create", profile.name)
+
+
+def replace(connection: Connection, actor: Actor, profile: Profile) -> None:
+    editable(connection, actor.tenant, profile.name)
+    _PUT(connection, [{"tenant": actor.tenant, "name": profile.name, "spec": profile, "source": "api"}])
+    audit.record(connection, actor, "profile.update", profile.name)
+
+
+def delete(connection: Connection, actor: Actor, name: str) -> None:
+    editable(connection, actor.tenant, name)
+    connection.execute(profiles.delete().where(_NAMED), {"owner": actor.tenant, "profile": name})
+    audit.record(connection, actor, "profile.delete", name)
+
+
+def editable(connection: Connection, tenant: str, name: str) -> Profile:
+    """Locks a profile that the REST API may change."""
+    row = connection.execute(
+        profiles.select().where(_NAMED).with_for_update(), {"owner": tenant, "profile": name}
+    ).first()
+    if row is None:
+        raise _unknown(name)
+    if row.source == "resource":
+        raise Conflict(f"profile {name!r} comes from the AgentProfile {tenant}/{name}: change that resource instead")
+    return Profile.model_validate(row.spec)
+
+
+def declare(
+    connection: Connection, wanted: Iterable[tuple[str, Profile]], spared: set[tuple[str, str]]
+) -> list[tuple[Actor, str]]:
+    """Makes the resource profiles be `wanted`, leaving `spared` ones and those made over REST. Says what changed."""
+    stored = {(row.tenant, row.name): row for row in connection.execute(profiles.select())}
+    changes, rows = [], []
+    for tenant, profile in wanted:
+        old = stored.pop((tenant, profile.name), None)
+        if old is None or old.source == "seed" or (old.source == "resource" and old.spec != profile.to_wire()):
+            rows.append({"tenant": tenant, "name": profile.name, "spec": profile, "source": "resource"})
+            changes.append((tenant, "profile.update" if old else "profile.create", profile.name))
+    _PUT(connection, rows)
+    for (tenant, name), old in stored.items():
+        if old.source == "resource" and (tenant, name) not in spared:
+            connection.execute(profiles.delete().where(_NAMED), {"owner": tenant, "profile": name})
+            changes.append((tenant, "profile.delete", name))
+    for tenant, action, name in changes:
+        audit.record(connection, Actor(tenant=tenant, name="operator"), action, name)
+    return [(Actor(tenant=tenant, name="operator"), name) for tenant, _, name in changes]
+
+
+def made_over_rest(connection: Connection) -> set[tuple[str, str]]:
+    query = sa.select(profiles.c.tenant, profiles.c.name).where(profiles.c.source == "api")
+    return {(row.tenant, row.name) for row in connection.execute(query)}
+
+
+def _unknown(name: str) -> NotFound:
+    return NotFound(f"no profile {name!r}: list them with `orcactl get profiles`")

@@ -1,0 +1,29 @@
+"""Starts a worker on the transport that its environment asks for."""
+
+import asyncio
+import signal
+
+import uvloop
+
+from orca_core import logs
+from orca_core.settings import WorkerSettings
+from orca_worker import outbound
+
+
+def main() -> None:
+    settings = WorkerSettings()
+    logs.configure("worker", settings.log_level)
+    if settings.runner_url:
+        uvloop.run(_dial_out(settings))
+    else:
+        # A sandbox has no use for the server, so it does not pay for importing it.
+        from orca_core import serving
+        from orca_worker import inbound
+
+        serving.run(inbound.serve(settings))
+
+
+async def _dial_out(settings: WorkerSettings) -> None:
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    await outbound.serve(settings, stop)

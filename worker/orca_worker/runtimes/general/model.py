@@ -1,0 +1,121 @@
+"""What the three dialects share: one streamed call through a vendor's SDK, and its failures."""
+
+import re
+import ssl
+from abc import ABC, abstractmethod
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
+
+import httpx2
+import jiter
+
+from orca_core.codec import Json, LineSplitter, dumps
+from orca_core.providers import DIALECT_PATHS
+from orca_worker import runtimes
+from orca_worker.turn import RunFailed, ToolResult, Turn
+
+_CONTEXT_FULL = re.compile(
+    r"context[ _](length|window|size|limit)|prompt is too long|input token count|reduce the length", re.IGNORECASE
+)
+_clients: dict[ModuleType, Any] = {}
+
+
+class ContextFull(RunFailed):
+    pass
+
+
+class Call(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+
+class Model(ABC):
+    """Reads the provider's events as plain JSON: the SDKs' typed events cost several times the CPU."""
+
+    sdk: ClassVar[ModuleType]
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self.gateway = turn.envelope["gateway"]
+        self.system_prompt = turn.envelope["profile"]["systemPrompt"]
+        self.finished = False
+
+    @classmethod
+    def client(cls) -> Any:
+        """One for the process. Each call brings its own session's URL and token."""
+        if cls.sdk not in _clients:
+            # The gateway is plain HTTP, so loading the machine's certificates would be wasted.
+            http = cls.sdk.DefaultAioHttpClient(
+                verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                trust_env=False,
+                limits=httpx2.Limits(max_connections=10**6),
+            )
+            _clients[cls.sdk] = cls.sdk.AsyncClient(api_key="unused", http_client=http, timeout=None)
+            runtimes.resources.push_async_callback(_clients[cls.sdk].close)
+        return _clients[cls.sdk]
+
+    @abstractmethod
+    def begin(self) -> bytes:
+        """Forgets the last reply, and gives the next request's body."""
+
+    @abstractmethod
+    def read(self, event: Json) -> None:
+        """Takes one streamed event, and sets `finished` on the one that completes the reply."""
+
+    @abstractmethod
+    def reply(self) -> tuple[list[Json], list[Call]]:
+        """The messages to add to the history, and the tool calls in them."""
+
+    @abstractmethod
+    def tool_results(self, results: list[tuple[Call, ToolResult]]) -> list[Json]: ...
+
+    def body(self, fields: Json, history_field: str, first: Json | None = None) -> bytes:
+        """The history is spliced in as it is stored, so a long one is never parsed."""
+        given = {name: value for name, value in fields.items() if value or value is False}
+        history = (dumps(first) + b"," if first else b"") + self.turn.history[:-1].replace(b"\n", b",")
+        head = dumps({"model": self.gateway["model"], "stream": True, **given})
+        return b'%s,"%s":[%s]}' % (head[:-1], history_field.encode(), history)
+
+    async def complete(self) -> tuple[list[Json], list[Call]]:
+        self.finished = False
+        try:
+            response: httpx2.Response = await self.client().post(
+                self.gateway["url"] + DIALECT_PATHS[self.gateway["dialect"]],
+                cast_to=httpx2.Response,
+                content=self.begin(),
+                options={"headers": self.turn.authorization},
+                stream=True,
+            )
+        except self.sdk.APIStatusError as error:
+            raise self.failure(f"answered {error.status_code}", error.body or error.message) from None
+        except self.sdk.APIConnectionError as error:
+            raise RunFailed(f"the runner's model gateway is out of reach: {error.__cause__}") from None
+        try:
+            await self._stream(response)
+        except (httpx2.HTTPError, ValueError) as error:
+            raise self.failure("sent a broken stream", str(error)) from None
+        finally:
+            await response.aclose()
+        if not self.finished:
+            raise self.failure("sent a broken stream", "it ended before the reply was complete")
+        return self.reply()
+
+    async def _stream(self, response: httpx2.Response) -> None:
+        splitter = LineSplitter()
+        async for chunk in response.aiter_raw():
+            for line in splitter.feed(chunk):
+                if line.startswith(b"data:") and line[5:12].strip()[:1] == b"{":
+                    event = jiter.from_json(line[5:], cache_mode="keys")
+                    if event.get("error") or event.get("type") == "error":
+                        raise self.failure("failed in mid-stream", event)
+                    self.read(event)
+
+    def failure(self, what: str, detail: Any) -> RunFailed:
+        kind = ContextFull if _CONTEXT_FULL.search(str(detail)) else RunFailed
+        while isinstance(detail, dict) and (inner := detail.get("error") or detail.get("message")):
+            detail = inner
+        return kind(f"the model provider {self.gateway['provider']} {what}: {str(detail)[:2000]}")
+
+    def cut_short(self) -> None:
+        self.turn.progress("the model stopped at its limit of output tokens: see limits.maxOutputTokens")
