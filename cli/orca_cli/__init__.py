@@ -1,0 +1,1 @@
+"""orcactl: the client commands, the local stack, and the way into every server."""

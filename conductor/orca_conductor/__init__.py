@@ -1,0 +1,1 @@
+"""The conductor: the public API. It holds no state, and routes work to runners."""

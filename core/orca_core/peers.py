@@ -26,4 +26,7 @@ async def check(response: aiohttp.ClientResponse) -> None:
     message = f"{response.method} {response.url.path} answered {response.status}"
     with suppress(Invalid, KeyError, TypeError):
         message = loads(await response.read())["error"]
-    raise OrcaError.of(response.status, message)
+    error = OrcaError.of(response.status, message)
+    if wait := response.headers.get("Retry-After"):
+        error.retry_after = int(wait)
+    raise error

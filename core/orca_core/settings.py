@@ -57,6 +57,8 @@ class ConductorSettings(ComponentSettings):
     """Keys the hashes that API keys are stored as. Changing it voids every stored key."""
     runner_urls: CommaList = Field([], validation_alias="RUNNER_URLS")
     """Runners' base URLs, separated by commas, for use with no operator."""
+    profiles_file: Path | None = None
+    """A JSON list of `{tenant, name, spec}` that is stored before the conductor serves. `orcactl up -f` uses it."""
     placement_wait_seconds: float = Field(10, ge=0)
     """How long a submission waits for a live runner before it gets 503."""
     run_retention_days: float | None = Field(None, gt=0)
@@ -94,6 +96,8 @@ class RunnerSettings(ComponentSettings):
     """How long a sandbox may take to become ready."""
     lease_seconds: float = Field(15, ge=1)
     """How long a silent runner keeps its sessions."""
+    stop_grace_seconds: float | None = Field(None, ge=0)
+    """How long a stopping runner waits for its runs before it interrupts them. Unset, the policy's `maxRunSeconds`."""
     max_runs: int = Field(2000, ge=1)
     """Live runs on this runner. One tenant may fill three quarters of what the others leave."""
     max_sessions: int = Field(10_000, ge=1)

@@ -4,6 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 EXTERNAL_PREFIX = "mcp__"
+BUNDLES = {
+    "@default": ("Default", "The time, and reading and writing files"),
+    "@sandbox": ("Sandbox", "Shell commands and files in the session's sandbox"),
+    "@fs": ("Files", "Reading, writing, editing, listing, searching and deleting files"),
+    "@web": ("Web", "Searching the web and reading pages"),
+    "@memory": ("Memory", "Saving and recalling memories across sessions"),
+    "@orchestration": ("Orchestration", "Delegating work to other profiles"),
+}
 
 
 def select(selectors: Iterable[str], tools: Collection[str], bundles: Mapping[str, list[str]]) -> list[str]:

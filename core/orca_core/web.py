@@ -98,8 +98,10 @@ class OpenStreams:
 
     def __init__(self) -> None:
         self.scopes: set[asyncio.Timeout] = set()
+        self.closing = False
 
     def close_all(self) -> None:
+        self.closing = True
         for scope in self.scopes:
             if not scope.expired():
                 scope.reschedule(0)
@@ -116,7 +118,7 @@ class Stream(Response):
         among: OpenStreams | None = None,
     ) -> None:
         self._chunks = chunks
-        self._scopes = among.scopes if among else set()
+        self._among = among or OpenStreams()
         self.status_code = 200
         self.media_type = media_type
         self.background = None
@@ -126,12 +128,14 @@ class Stream(Response):
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         try:
             async with aclosing(self._chunks), while_connected(receive) as connected:
-                self._scopes.add(connected)
+                self._among.scopes.add(connected)
+                if self._among.closing:
+                    connected.reschedule(0)
                 try:
                     async for chunk in self._chunks:
                         await send({"type": "http.response.body", "body": chunk, "more_body": True})
                 finally:
-                    self._scopes.discard(connected)
+                    self._among.scopes.discard(connected)
         except ClientDisconnect:
             pass
         await send({"type": "http.response.body"})

@@ -23,7 +23,6 @@ class Wire(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         use_attribute_docstrings=True,
-        defer_build=True,
     )
 
     def to_wire(self) -> dict[str, Any]:

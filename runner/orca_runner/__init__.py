@@ -1,0 +1,1 @@
+"""The runner: owns sessions and their runs, and holds every secret that they need."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
@@ -55,9 +54,8 @@ class _Worker:
 
     async def work(self) -> None:
         self._tasks.start(self._shell.hold())
-        instance_id = secrets.token_hex(6)
         try:
-            await runtimes.preload((await retrying(lambda: self._register(instance_id)))["dialects"])
+            await runtimes.preload((await retrying(self._register))["dialects"])
             await self._shell.answering.wait()
             while True:
                 for command in await retrying(self._poll):
@@ -84,11 +82,11 @@ class _Worker:
                 await retrying(announce, seconds=20 if self._agent.inflight else 3)
                 await asyncio.sleep(5)
 
-    async def _register(self, instance_id: str) -> Json:
+    async def _register(self) -> Json:
         identity = {"sandboxId": self._settings.sandbox_id, "sessionId": self._settings.session_id}
         async with self._http.post(
             f"{self._url}/register",
-            data=dumps(identity | {"token": self._token, "instanceId": instance_id}),
+            data=dumps(identity | {"token": self._token}),
             headers={"Authorization": f"Bearer {self._settings.worker_token.get_secret_value()}"},
             timeout=_POLL_TIMEOUT,
         ) as response:
@@ -147,10 +145,12 @@ class _Worker:
 
         request = {"op": "import", "checkpoint": command["checkpoint"]}
         try:
-            async with await retrying(download) as response:
-                async with aclosing(self._shell.ask(request, response.content.iter_any())) as answer:
-                    async for chunk in answer:
-                        yield chunk
+            async with (
+                await retrying(download) as response,
+                aclosing(self._shell.ask(request, response.content.iter_any())) as answer,
+            ):
+                async for chunk in answer:
+                    yield chunk
         except NotFound as error:
             yield line({"type": "error", "message": str(error)})
 

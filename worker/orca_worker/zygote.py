@@ -91,6 +91,7 @@ def _become_worker(env: dict[str, str]) -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         os.environ.update(env)
+        os.chdir(env["ORCA_STATE_DIR"])
         worker.main()
         code = 0
     except BaseException:

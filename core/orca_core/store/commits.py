@@ -1,12 +1,14 @@
 """A runner's group commit: the changes of all its sessions, in one transaction under its lease and their epochs."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from orca_core.codec import Json
-from orca_core.store import leases, ledger, state
+from orca_core.store import leases, ledger, state, tenants
+from orca_core.store.runs import running_roots
 from orca_core.store.schema import run_events, runs, sessions
 
 
@@ -25,8 +27,10 @@ class Change:
     ended: ledger.Ended | None = None
     chunks: list[Json] = field(default_factory=list)
     state_edits: list[state.Edit] = field(default_factory=list)
-    fenced: bool = False
-    """Set by the commit: the session is no longer this runner's, and nothing was written."""
+    max_running: int | None = None
+    """With `new_run`: how many runs its tenant may have live."""
+    refused: Literal["fenced", "over limit"] | None = None
+    """Set by the commit, if nothing was written. Fenced: the session is no longer this runner's."""
 
 
 _OWNED = (
@@ -44,12 +48,8 @@ def apply(connection: Connection, lease: leases.Lease, number: int, changes: lis
     """Safe to repeat with the same number. Raises leases.Lost, or an IntegrityError if an id or key is taken."""
     if not leases.renew(connection, lease, number):
         return
-    if existing := list({change.session_id for change in changes if not change.new_session}):
-        rows = connection.execute(_OWNED, {"ids": existing})
-        epochs = {session: epoch for session, epoch, owner in rows if owner == lease.id}
-        for change in changes:
-            change.fenced = not change.new_session and epochs.get(change.session_id) != change.epoch
-        changes = [change for change in changes if not change.fenced]
+    _refuse(connection, lease, changes)
+    changes = [change for change in changes if not change.refused]
     for statement, values in (
         (_INSERT_SESSION, [change.new_session for change in changes if change.new_session]),
         (_UPDATE_SESSION, [change.session | {"key": change.session_id} for change in changes if change.session]),
@@ -64,3 +64,21 @@ def apply(connection: Connection, lease: leases.Lease, number: int, changes: lis
         for edit in change.state_edits:
             state.edit(connection, change.session_id, edit)
     ledger.record(connection, [change.ended for change in changes if change.ended])
+
+
+def _refuse(connection: Connection, lease: leases.Lease, changes: list[Change]) -> None:
+    running = {}
+    for tenant in sorted({one.new_run["tenant"] for one in changes if one.new_run and one.max_running is not None}):
+        tenants.lock(connection, tenant)
+        running[tenant] = running_roots(connection, tenant)
+    existing = list({change.session_id for change in changes if not change.new_session})
+    rows = connection.execute(_OWNED, {"ids": existing}).all() if existing else ()
+    epochs = {session: epoch for session, epoch, owner in rows if owner == lease.id}
+    for change in changes:
+        change.refused = None
+        if not change.new_session and epochs.get(change.session_id) != change.epoch:
+            change.refused = "fenced"
+        elif change.new_run and change.max_running is not None:
+            running[change.new_run["tenant"]] += 1
+            if running[change.new_run["tenant"]] > change.max_running:
+                change.refused = "over limit"

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from orca_core import ids
 from orca_core.codec import timestamp
 from orca_core.errors import NotFound
-from orca_core.store import audit, sql
+from orca_core.store import audit, sql, tenants
 from orca_core.store.audit import Actor
 from orca_core.store.schema import api_keys
 from orca_core.store.sql import Row
@@ -32,6 +32,7 @@ def create(
 ) -> ApiKey:
     values = {"id": ids.new_id("key"), "hash": digest, "name": name, "role": role, "expires_at": expires_at}
     values |= {"tenant": actor.tenant, "created_by": actor.name, "created_at": time.time()}
+    tenants.ensure(connection, actor.tenant)
     key = _public(connection.execute(api_keys.insert().returning(api_keys), values).one())
     audit.record(connection, actor, "key.create", key.id)
     return key

@@ -18,6 +18,11 @@ def version(connection: Connection) -> int:
     return connection.scalar(sa.select(fleet.c.version)) or 0
 
 
+def invite_again(connection: Connection) -> None:
+    """Lets the operator's next send count as new, because something that it declares can now be stored."""
+    connection.execute(fleet.update().values(version=fleet.c.version - 1))
+
+
 def declare(connection: Connection, new_version: int, members: list[Member]) -> bool:
     """False if the stored version is as new. Otherwise the row stays locked, which orders concurrent declarations."""
     sql.insert_new(connection, fleet, id=1, version=0, members=[])

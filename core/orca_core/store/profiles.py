@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from orca_core.errors import Conflict, NotFound
 from orca_core.profiles import Profile
-from orca_core.store import audit, sql
+from orca_core.store import audit, members, sql
 from orca_core.store.audit import Actor
 from orca_core.store.schema import profiles
 
@@ -43,8 +43,18 @@ def replace(connection: Connection, actor: Actor, profile: Profile) -> None:
     audit.record(connection, actor, "profile.update", profile.name)
 
 
+def put(connection: Connection, actor: Actor, profile: Profile) -> None:
+    try:
+        if get(connection, actor.tenant, profile.name) != profile:
+            replace(connection, actor, profile)
+    except NotFound:
+        create(connection, actor, profile)
+
+
 def delete(connection: Connection, actor: Actor, name: str) -> None:
     editable(connection, actor.tenant, name)
+    # An AgentProfile of this name may have been waiting for it.
+    members.invite_again(connection)
     connection.execute(profiles.delete().where(_NAMED), {"owner": actor.tenant, "profile": name})
     audit.record(connection, actor, "profile.delete", name)
 
@@ -61,10 +71,8 @@ def editable(connection: Connection, tenant: str, name: str) -> Profile:
     return Profile.model_validate(row.spec)
 
 
-def declare(
-    connection: Connection, wanted: Iterable[tuple[str, Profile]], spared: set[tuple[str, str]]
-) -> list[tuple[Actor, str]]:
-    """Makes the resource profiles be `wanted`, leaving `spared` ones and those made over REST. Says what changed."""
+def declare(connection: Connection, wanted: Iterable[tuple[str, Profile]], spared: set[tuple[str, str]]) -> None:
+    """Makes the resource profiles be `wanted`, leaving `spared` ones and those made over REST."""
     stored = {(row.tenant, row.name): row for row in connection.execute(profiles.select())}
     changes, rows = [], []
     for tenant, profile in wanted:
@@ -79,7 +87,6 @@ def declare(
             changes.append((tenant, "profile.delete", name))
     for tenant, action, name in changes:
         audit.record(connection, Actor(tenant=tenant, name="operator"), action, name)
-    return [(Actor(tenant=tenant, name="operator"), name) for tenant, _, name in changes]
 
 
 def made_over_rest(connection: Connection) -> set[tuple[str, str]]:

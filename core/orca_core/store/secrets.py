@@ -72,7 +72,7 @@ def delete(connection: Connection, actor: Actor, name: str) -> None:
     _delete(connection, actor, name)
 
 
-def declare(connection: Connection, cipher: Cipher, wanted: Iterable[DeclaredSecret], spared_tenants: set[str]) -> None:
+def declare(connection: Connection, cipher: Cipher, wanted: Iterable[DeclaredSecret]) -> None:
     """Makes the secrets that come from Kubernetes be `wanted`. One made over REST keeps its name."""
     stored = {(row.tenant, row.name): row for row in connection.execute(secrets.select())}
     for secret in wanted:
@@ -82,8 +82,12 @@ def declare(connection: Connection, cipher: Cipher, wanted: Iterable[DeclaredSec
             action = "secret.update" if old else "secret.create"
             audit.record(connection, Actor(tenant=secret.tenant, name="operator"), action, secret.name)
     for old in stored.values():
-        if old.source == "resource" and old.tenant not in spared_tenants:
+        if old.source == "resource":
             _delete(connection, Actor(tenant=old.tenant, name="operator"), old.name)
+
+
+def names(connection: Connection) -> set[tuple[str, str]]:
+    return {(row.tenant, row.name) for row in connection.execute(sa.select(secrets.c.tenant, secrets.c.name))}
 
 
 def rotate(connection: Connection, cipher: Cipher) -> list[str]:

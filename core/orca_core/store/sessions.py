@@ -1,7 +1,6 @@
 """Session rows: reading them, and moving a session from one owner to the next."""
 
 import time
-from collections.abc import Sequence
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -9,13 +8,14 @@ from sqlalchemy import Connection
 from orca_core import events, ids
 from orca_core.codec import timestamp
 from orca_core.errors import Conflict, Misdirected, NotFound
-from orca_core.store import ledger, sql, state
+from orca_core.store import approvals, ledger, sql, state, tenants
 from orca_core.store import runs as stored_runs
 from orca_core.store.schema import leases, run_events, runs, sessions
 from orca_core.store.sql import Page, Row
 from orca_core.wire import RunStatus, Session
 
 _UNSETTLED_RUNS = 10
+_LOST_TRACK = "the run was interrupted: its runner lost track of it"
 _LISTED = sa.select(*(column for column in sessions.c if column.name != "snapshot"))
 
 
@@ -59,13 +59,19 @@ def open_ids(connection: Connection, tenant: str, profile: str | None) -> list[s
     return list(connection.scalars((query.where(sessions.c.profile == profile) if profile else query).limit(200)))
 
 
+def resident_ids(connection: Connection, tenant: str) -> list[str]:
+    return list(
+        connection.scalars(sa.select(sessions.c.id).filter_by(tenant=tenant).where(sessions.c.owner.is_not(None)))
+    )
+
+
 def claim(connection: Connection, tenant: str, session_id: str, lease_id: str) -> Row:
     """Hydration: takes a session that nobody else holds, under a new epoch."""
     row = find(connection, tenant, session_id, lock=True)
     refuse_if_ended(row)
     if row.owner not in (None, lease_id):
         raise Misdirected(f"session {session_id} is held by runner {ids.runner_of(row.owner)}")
-    disown(connection, row, "interrupted", "the run was interrupted: its runner lost track of it")
+    disown(connection, row, "interrupted", _LOST_TRACK)
     connection.execute(sessions.update().where(sessions.c.id == session_id).values(owner=lease_id))
     return find(connection, tenant, session_id)
 
@@ -78,6 +84,33 @@ def held(connection: Connection, lease_id: str) -> dict[str, int]:
     """The epoch of each session that the lease holds."""
     query = sa.select(sessions.c.id, sessions.c.epoch).where(sessions.c.owner == lease_id)
     return {row.id: row.epoch for row in connection.execute(query)}
+
+
+def let_go(connection: Connection, lease_id: str, session_id: str, epoch: int) -> None:
+    """Frees a session that the lease holds in the store, but its runner no longer does."""
+    row = connection.execute(
+        sessions.select().filter_by(id=session_id, owner=lease_id, epoch=epoch).with_for_update()
+    ).first()
+    if row:
+        disown(connection, row, "interrupted", _LOST_TRACK)
+
+
+def take_sandbox(connection: Connection, tenant: str, session_id: str, limit: int) -> bool:
+    """Counts the session among its tenant's sandboxes, if need be in place of the least recently used idle ones."""
+    tenants.lock(connection, tenant)
+    holders = _LISTED.where(sessions.c.owner.is_not(None), sessions.c.sandboxed, sessions.c.tenant + "" == tenant)
+    others = connection.execute(
+        holders.where(sessions.c.id != session_id).order_by(sessions.c.id).with_for_update()
+    ).all()
+    idle = sorted((row for row in others if not row.run_id), key=lambda row: row.last_used_at)
+    excess = max(0, len(others) + 1 - limit)
+    if excess > len(idle):
+        return False
+    # An idle session's state is already stored. Its runner notices the new epoch, and removes the sandbox.
+    for row in idle[:excess]:
+        disown(connection, row, "interrupted", _LOST_TRACK)
+    connection.execute(sessions.update().filter_by(id=session_id).values(sandboxed=True))
+    return True
 
 
 def dead_owners(connection: Connection) -> list[str]:
@@ -102,26 +135,22 @@ def free_orphans(connection: Connection, dead_owner: str) -> int:
     return connection.execute(idle.values(owner=None, sandboxed=False, epoch=sessions.c.epoch + 1)).rowcount
 
 
-def holding_sandboxes(connection: Connection, tenant: str) -> Sequence[Row]:
-    """Least recently used first."""
-    query = _LISTED.where(sessions.c.owner.is_not(None), sessions.c.sandboxed, sessions.c.tenant + "" == tenant)
-    return sorted(connection.execute(query), key=lambda row: row.last_used_at)
-
-
-def force_end_run(connection: Connection, tenant: str, session_id: str, run_id: str) -> bool:
-    """Takes the session from a runner that does not answer. False if the run had already ended."""
+def force_end_run(connection: Connection, tenant: str, session_id: str, run_id: str, message: str) -> int | None:
+    """Takes the session from a runner that does not answer, and gives its old epoch. None if the run has ended."""
     row = find(connection, tenant, session_id, lock=True)
     if row.run_id != run_id:
-        return False
-    disown(connection, row, "cancelled", "the run was terminated")
-    return True
+        return None
+    disown(connection, row, "cancelled", message)
+    return int(row.epoch)
 
 
-def shut_down(connection: Connection, tenant: str, session_id: str) -> None:
-    """Ends the session for good, whoever holds it, and deletes its state."""
-    disown(connection, find(connection, tenant, session_id, lock=True), "cancelled", "the session was shut down")
+def shut_down(connection: Connection, tenant: str, session_id: str) -> str | None:
+    """Ends the session for good, deletes its state, and gives the lease that held it."""
+    row = find(connection, tenant, session_id, lock=True)
+    disown(connection, row, "cancelled", "the session was shut down")
     connection.execute(sessions.update().where(sessions.c.id == session_id).values(status="shutdown"))
     state.delete(connection, [session_id])
+    return str(row.owner) if row.owner else None
 
 
 def disown(connection: Connection, row: Row, outcome: RunStatus, message: str) -> None:
@@ -133,6 +162,7 @@ def disown(connection: Connection, row: Row, outcome: RunStatus, message: str) -
         connection.execute(run_events.insert(), stored_runs.event_row(row.tenant, row.run_id, seq, [terminal]))
         ending = runs.update().where(runs.c.id == row.run_id).values(status=outcome, finished_at=time.time())
         ledger.record(connection, [ledger.Ended.of(connection.execute(ending.returning(runs)).one())])
+        approvals.expire_for_run(connection, row.run_id)
         unsettled = with_unsettled(row.metadata["unsettledRuns"], row.run_id)
         values |= {
             "status": status_after(outcome),

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from orca_core.codec import Json
 from orca_core.store.schema import state_chunks as chunks
-from orca_core.store.sql import Row, Upsert
+from orca_core.store.sql import Row, Select, Upsert, count
 
 # A checkpoint that never completed may have left chunks at these positions.
 put = Upsert(chunks, lambda new: {"data": new.data})
@@ -40,12 +40,20 @@ def edit(connection: Connection, session_id: str, change: Edit) -> None:
 
 
 def read(connection: Connection, session_id: str, part: str, start: int, end: int) -> Sequence[Row]:
-    return connection.execute(
-        sa.select(chunks.c.data)
-        .where(chunks.c.session_id == session_id, chunks.c.part == part, chunks.c.position.between(start, end - 1))
-        .order_by(chunks.c.position)
-    ).all()
+    return connection.execute(_range(session_id, part, start, end).order_by(chunks.c.position)).all()
+
+
+def is_whole(connection: Connection, session_id: str, part: str, start: int, end: int) -> bool:
+    return count(connection, _range(session_id, part, start, end)) == end - start
 
 
 def delete(connection: Connection, session_ids: Sequence[str]) -> None:
     connection.execute(chunks.delete().where(chunks.c.session_id.in_(session_ids)))
+
+
+def _range(session_id: str, part: str, start: int, end: int) -> Select:
+    return (
+        sa.select(chunks.c.data)
+        .filter_by(session_id=session_id, part=part)
+        .where(chunks.c.position.between(start, end - 1))
+    )

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from orca_core.fleet import DeclaredTenant
-from orca_core.store import audit, sql
+from orca_core.store import audit, members, sql
 from orca_core.store.audit import Actor
-from orca_core.store.schema import fleet, tenants
+from orca_core.store.schema import tenants
 from orca_core.wire import TenantLimits, Wire
 
 _PURGE_ROWS = 5000
@@ -68,8 +68,7 @@ def adopt(connection: Connection, actor: Actor, action: str = "tenant.adopt") ->
     """Gives the tenant to the namespace that now has its name."""
     claimed = tenants.update().where(tenants.c.tenant == actor.tenant, tenants.c.claimant_uid.is_not(None))
     connection.execute(claimed.values(namespace_uid=tenants.c.claimant_uid, claimant_uid=None))
-    # What the namespace declares was not stored while it was held, so the operator's next send must count as new.
-    connection.execute(fleet.update().values(version=0))
+    members.invite_again(connection)
     audit.record(connection, actor, action, actor.tenant)
 
 

@@ -1,5 +1,8 @@
 """OpenAI's Chat Completions, which Google, Groq and most self-hosted servers also speak."""
 
+from types import ModuleType
+from typing import ClassVar
+
 import openai
 
 from orca_core import ids
@@ -13,7 +16,7 @@ _NOT_REPLAYED = {"role", "content", "refusal", "tool_calls", "reasoning", "chann
 
 
 class Model(model.Model):
-    sdk = openai
+    sdk: ClassVar[ModuleType] = openai
 
     def begin(self) -> bytes:
         self._text: list[str] = []

@@ -1,6 +1,8 @@
 """Anthropic's Messages API."""
 
 from contextlib import suppress
+from types import ModuleType
+from typing import ClassVar
 
 import anthropic
 
@@ -15,7 +17,7 @@ _MAX_TOKENS = 16_384
 
 
 class Model(model.Model):
-    sdk = anthropic
+    sdk: ClassVar[ModuleType] = anthropic
 
     def begin(self) -> bytes:
         self._blocks: dict[int, Json] = {}

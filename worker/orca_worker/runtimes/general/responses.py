@@ -1,5 +1,8 @@
 """OpenAI's Responses API. The provider stores nothing: reasoning comes back encrypted, and is replayed."""
 
+from types import ModuleType
+from typing import ClassVar
+
 import openai
 
 from orca_core.codec import Json
@@ -9,7 +12,7 @@ from orca_worker.turn import ToolResult
 
 
 class Model(model.Model):
-    sdk = openai
+    sdk: ClassVar[ModuleType] = openai
 
     def begin(self) -> bytes:
         self._items: list[Json] = []

@@ -1,0 +1,3 @@
+from orca_cli.main import main
+
+main()

@@ -1,0 +1,30 @@
+"""Starting a component in this process."""
+
+import os
+import signal
+import threading
+from importlib import import_module
+
+from pydantic import ValidationError
+
+from orca_core.errors import Invalid, describe_invalid
+
+
+def serve(component: str, *, supervised: bool) -> None:
+    if supervised:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        import_module(f"orca_{component}.main").main()
+    except ValidationError as error:
+        if not error.title.endswith("Settings"):
+            raise
+        # A field is named by its variable where that is not the usual one.
+        names = [(str(finding["loc"][0]), finding) for finding in error.errors()]
+        findings = [{**finding, "loc": [name if name.isupper() else f"ORCA_{name.upper()}"]} for name, finding in names]
+        raise Invalid(f"the {component}'s environment is wrong: {describe_invalid(findings)}") from None
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the parent ends, even by SIGKILL."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""The public routes, one module a topic. Every module here must have a `router`."""

@@ -1,0 +1,1 @@
+"""The model gateway: the only way from a worker to a model provider."""

@@ -1,0 +1,81 @@
+"""A runner's life: take a lease, serve, and on SIGTERM hand everything back."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, suppress
+
+from orca_core import logs, serving, tracing
+from orca_core.errors import Unavailable
+from orca_core.settings import RunnerSettings
+from orca_core.store import orphans
+from orca_core.store.database import open_database
+from orca_core.tasks import Tasks
+from orca_runner import metrics, routes
+from orca_runner.runner import Runner
+
+log = logging.getLogger(__name__)
+_WIND_DOWN_SECONDS = 25
+
+
+def main() -> None:
+    settings = RunnerSettings()
+    logs.configure("runner", settings.log_level)
+    with tracing.exporting("runner"):
+        serving.run(_serve(settings))
+
+
+async def _serve(settings: RunnerSettings) -> None:
+    async with AsyncExitStack() as resources:
+        store = await resources.enter_async_context(open_database(settings.database_url.get_secret_value()))
+        runner = Runner(settings, store, resources)
+        apps = await routes.apps(runner, resources)
+        stop = serving.stop_requested()
+        # Listening comes before the lease: a second process on these ports must not supersede the first.
+        await resources.enter_async_context(serving.listening(settings.host, apps))
+        await runner.journal.acquire(supersede=True)
+        resources.push_async_callback(_release, runner)
+        (await resources.enter_async_context(Tasks())).start(runner.journal.keep())
+        await resources.enter_async_context(runner.backend.running(runner.pool, runner.set_policy))
+        await resources.enter_async_context(runner.tasks)
+        _start(runner)
+        await stop.wait()
+        await _drain(runner)
+
+
+def _start(runner: Runner) -> None:
+    runner.started = True
+    runner.tasks.start(orphans.free(runner.store))
+    runner.tasks.every(1, runner.pool.check)
+    runner.tasks.every(1, runner.sessions.hibernate_idle)
+    runner.tasks.every(runner.settings.lease_seconds / 5, runner.sessions.check_ownership)
+    if runner.shared_worker.url:
+        runner.tasks.every(5, runner.probe_shared_worker)
+    metrics.LIVE_RUNS.set_function(lambda: len(runner.runs))
+    metrics.SESSIONS.set_function(lambda: len(runner.sessions))
+    metrics.STORE_UP.set_function(lambda: runner.journal.problem is None)
+    metrics.SANDBOX_QUEUE.set_function(lambda: runner.pool.counts().queued)
+    for state in ("starting", "warm", "bound"):
+        metrics.SANDBOXES.labels(state).set_function(lambda state=state: getattr(runner.pool.counts(), state))  # type: ignore[misc]
+    log.info("runner %s is serving at %s", runner.hash, runner.settings.base_url)
+
+
+async def _drain(runner: Runner) -> None:
+    runner.stopping = True
+    sessions, grace = runner.sessions, runner.settings.stop_grace_seconds
+    log.info("stopping: waiting for %d live runs", len(runner.runs))
+    await sessions.hibernate_idle()
+    if not await sessions.changed.until(
+        lambda: not len(sessions), runner.policy.max_run_seconds if grace is None else grace
+    ):
+        for run in runner.runs:
+            run.end("interrupted", "the run was interrupted: its runner had to stop before it ended")
+        await sessions.changed.until(lambda: not len(sessions), _WIND_DOWN_SECONDS)
+    runner.started = False
+
+
+async def _release(runner: Runner) -> None:
+    """If the store is away, the lease expires by itself."""
+    with suppress(Unavailable, TimeoutError):
+        async with asyncio.timeout(5):
+            await runner.journal.release()
+            await orphans.free(runner.store)

@@ -1,0 +1,1 @@
+"""Sandboxes: the pool, and the two backends that make them."""
