@@ -41,7 +41,7 @@ class Component:
 
         eventually(answers, 120)
 
-    def signal(self, number):
+    def send(self, number):
         self.process.send_signal(number)
 
     def wait(self, seconds=90):
@@ -50,8 +50,8 @@ class Component:
         return code
 
     def stop(self, number=signal.SIGTERM):
-        self.signal(number)
-        self.signal(signal.SIGCONT)
+        self.send(number)
+        self.send(signal.SIGCONT)
         return self.wait()
 
     def kill(self):
@@ -63,11 +63,11 @@ class Component:
 
     @contextmanager
     def frozen(self):
-        self.signal(signal.SIGSTOP)
+        self.send(signal.SIGSTOP)
         try:
             yield
         finally:
-            self.signal(signal.SIGCONT)
+            self.send(signal.SIGCONT)
 
     def sandbox_workers(self):
         """A runner's sandboxes' worker processes, by sandbox id."""
