@@ -14,6 +14,10 @@ BUNDLES = {
 }
 
 
+def external_prefix(server: str) -> str:
+    return f"{EXTERNAL_PREFIX}{server}__"
+
+
 def select(selectors: Iterable[str], tools: Collection[str], bundles: Mapping[str, list[str]]) -> list[str]:
     chosen: set[str] = set()
     for selector in selectors:

@@ -25,16 +25,27 @@ class Result(NamedTuple):
     is_error: bool
 
 
+def names(session: Session) -> list[str]:
+    """The session's platform tools."""
+    return session.toolkit
+
+
+def unknown(session: Session, name: str) -> Forbidden:
+    """The worker has announced this call too, so it is counted."""
+    if session.run:
+        session.run.tool_calls += 1
+    return Forbidden(f"the tool {name[:100]!r} is not in this session's toolkit")
+
+
 async def invoke(session: Session, name: str, arguments: object, call_id: str | None = None) -> Result:
     """A tool that fails gives an error result. Only a call that may not be made at all raises."""
     run = session.run
-    if run:
-        run.tool_calls += 1
     tool = run.tools.get(name) if run else None
-    if tool is None and name not in session.toolkit:
-        raise Forbidden(f"the tool {name[:100]!r} is not in this session's toolkit")
+    if tool is None and name not in names(session):
+        raise unknown(session, name)
     if run is None or tool is None:
         raise Conflict("tools can be called only during a run")
+    run.tool_calls += 1
     if len(dumps(arguments)) > _INPUT_BYTES:
         raise TooLarge(f"the tool's input is over the limit of {mebibytes(EVENT_BYTES)}")
     try:
@@ -54,7 +65,7 @@ async def _recorded(run: Run, tool: Tool, arguments: object, call_id: str) -> Re
     run.emit("tool_call", toolCallId=call_id, toolName=tool.name, input=shown)
     attributes = {"gen_ai.tool.name": tool.name, "gen_ai.tool.call.id": call_id}
     span = run.span(f"execute_tool {tool.name}", {"gen_ai.operation.name": "execute_tool", **attributes})
-    result = Result({"error": "the run ended before the tool did, so its effect is unknown"}, True)
+    result = Result({"error": "the call was stopped before the tool ended, so its effect is unknown"}, True)
     try:
         # Committed under the session's epoch first: a runner that has lost the session never gets past this.
         await run.flush()
