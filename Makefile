@@ -43,6 +43,7 @@ soak: dev
 
 bench: dev .venv/peer/.installed
 	$(BIN)/python -m benchmarks.compare --peer-python .venv/peer/bin/python
+	$(BIN)/python -m benchmarks.footprint
 	$(BIN)/python -m benchmarks.wide
 
 # Rewrites the files that are made from the code.
