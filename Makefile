@@ -48,4 +48,4 @@ bench: dev .venv/peer/.installed
 
 # Rewrites the files that are made from the code.
 generate: dev
-	$(BIN)/python -m orca_cli.reference >docs/configuration.md
+	$(BIN)/python docs/configuration.py >docs/configuration.md
