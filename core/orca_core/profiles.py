@@ -15,7 +15,7 @@ RUNTIMES: tuple[RuntimeName, ...] = get_args(RuntimeName)
 SECRET_PREFIX = "secret://"
 CATALOG_PREFIX = "catalog://"
 
-_DEFAULT_MODELS = {"general": "anthropic:claude-sonnet-4-6", "claude": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+_DEFAULT_MODELS = {"general": "anthropic:claude-sonnet-4-6", "claude": "claude-sonnet-4-6", "codex": "gpt-6-sol"}
 _RUNTIME_PROVIDERS = {"claude": "anthropic", "codex": "openai"}
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 

@@ -1,6 +1,7 @@
 """How the mock provider reads a request, and writes a reply, in each of the three wire protocols."""
 
 import json
+import uuid
 from typing import NamedTuple
 
 INPUT_TOKENS, OUTPUT_TOKENS = 10, 5
@@ -75,7 +76,13 @@ class Messages:
     def start(self):
         self.speaking = False
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
-        message = {"id": f"msg_{id(self)}", "type": "message", "role": "assistant", "model": "mock", "content": []}
+        message = {
+            "id": f"msg_{uuid.uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "model": "mock",
+            "content": [],
+        }
         return _frame("message_start", message=message | {"stop_reason": None, "usage": usage})
 
     def text(self, piece):
@@ -112,7 +119,7 @@ class Responses:
                 yield Item(item["role"], _text(item["content"]))
 
     def start(self):
-        self.message, self.speaking = {"type": "message", "id": f"msg_{id(self)}", "role": "assistant"}, False
+        self.message, self.speaking = {"type": "message", "id": f"msg_{uuid.uuid4().hex}", "role": "assistant"}, False
         return _frame("response.created", response={"id": "resp_1"})
 
     def text(self, piece):
