@@ -1,6 +1,7 @@
 """One run as a runtime sees it."""
 
-from typing import NamedTuple
+import re
+from typing import Any, NamedTuple
 
 import aiohttp
 
@@ -12,9 +13,17 @@ from orca_core.limits import ANSWER_BYTES, mebibytes
 from orca_core.settings import WorkerSettings
 from orca_worker.outbox import Outbox
 
+_CONTEXT_FULL = re.compile(
+    r"context[ _](length|window|size|limit)|prompt is too long|input token count|reduce the length", re.IGNORECASE
+)
+
 
 class RunFailed(OrcaError):
     """Ends the run with this message."""
+
+
+class ContextFull(RunFailed):
+    """The provider refused a request as too long for the model."""
 
 
 class Unrestorable(Exception):
@@ -42,27 +51,54 @@ class Turn:
         self._http = http
         self._answer: list[str] = []
         self._answer_size = 0
-        self._after_tool = False
+        self._new_paragraph = False
+        self.has_acted = False
+        """Text has been shown or a tool called, so the run cannot be started over."""
+
+    @property
+    def host_tools(self) -> bool:
+        """The break-glass."""
+        return self.settings.allow_host_tools == "1"
 
     @property
     def answer(self) -> str:
         return "".join(self._answer)
 
     def text(self, piece: str) -> None:
-        if self._after_tool:
-            piece, self._after_tool = f"\n\n{piece}", False
+        if self._new_paragraph:
+            piece, self._new_paragraph = f"\n\n{piece}", False
         self._answer_size += len(piece)
         if self._answer_size > ANSWER_BYTES:
             raise TooLarge(f"the answer is over the limit of {mebibytes(ANSWER_BYTES)}")
         self._answer.append(piece)
+        self.has_acted = True
         self._outbox.text(piece)
+
+    def end_paragraph(self) -> None:
+        self._new_paragraph = bool(self._answer)
 
     def progress(self, message: str) -> None:
         self._outbox.event({"type": "progress", "message": message})
 
+    def cut_short(self) -> None:
+        self.progress("the model stopped at its limit of output tokens: see limits.maxOutputTokens")
+
+    def provider_failure(self, what: str, detail: Any) -> RunFailed:
+        kind = ContextFull if _CONTEXT_FULL.search(str(detail)) else RunFailed
+        while isinstance(detail, dict) and (inner := detail.get("error") or detail.get("message")):
+            detail = inner
+        return kind(f"the model provider {self.envelope['gateway']['provider']} {what}: {str(detail)[:2000]}")
+
+    def calling_host_tool(self, name: str) -> None:
+        """Only under the break-glass. The runner never sees such a call."""
+        self.has_acted = True
+        self.end_paragraph()
+        self.progress(f"the agent ran its own tool {name} on the worker's host")
+
     def calling_tool(self) -> None:
         """Say so once for each call. The runner records the call itself, and uses this to put it after the text."""
-        self._after_tool = bool(self._answer)
+        self.has_acted = True
+        self.end_paragraph()
         self._outbox.event({"type": "tool_call"})
 
     async def invoke(self, call_id: str, name: str, arguments: object) -> ToolResult:
