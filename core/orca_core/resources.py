@@ -142,7 +142,7 @@ class Condition(Wire):
 class Status(Wire):
     observed_generation: int | None = None
     """The generation of the resource that this status describes."""
-    conditions: list[Condition] = []
+    conditions: list[Condition] = Field([])
     """`Ready`, and for a Runner also `SandboxesReady` and `NetworkPolicyEnforced`."""
 
 
@@ -169,7 +169,7 @@ class RunnerStatus(Status):
     """Pods that take new sessions."""
     selector: str = ""
     """The pods' label selector, for autoscalers."""
-    members: list[MemberStatus] = []
+    members: list[MemberStatus] = Field([])
     """Each pod's state."""
     sessions: int = 0
     """Sessions that the pods hold. It may lag by ten seconds."""

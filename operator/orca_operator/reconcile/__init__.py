@@ -1,0 +1,1 @@
+"""One idempotent reconcile per kind. Each reads the caches, and writes only what differs."""

@@ -1,0 +1,1 @@
+"""Pure functions from resources to the objects that they need. Nothing here calls a cluster."""
