@@ -46,6 +46,7 @@ def _start_upkeep(conductor: Conductor) -> None:
     every(0.4, members.probe)
     every(1, upkeep.reap)
     every(2, upkeep.cancel_abandoned_children)
+    every(upkeep.retention_pause, upkeep.apply_retention)
 
     def count(state: str) -> int:
         return sum(runner.state == state for runner in members.runners.values())

@@ -87,10 +87,12 @@ class RunService:
             extra = {"run_id": ids.run_id(runner.hash), "profile": profile, "hydrate": hydrate, "follow": follow}
             try:
                 return await self._dispatch(runner, Dispatch(**submission.__dict__, **extra, limits=limits))
-            except (Conflict, Misdirected):
+            except (Conflict, Misdirected) as error:
                 # The session may be busy, or the key taken, with the twin of this very request.
                 if twin := await self._already_submitted(submission):
                     return twin
+                if isinstance(error, Conflict) and task.session_id:
+                    await self._require_busy(tenant, task.session_id)
                 raise
 
         if not task.session_id:
@@ -107,6 +109,13 @@ class RunService:
         if owner := self._members.holder_of(row.owner):
             return await offer(owner, hydrate=True)
         raise Misdirected(f"the runner of session {row.id} does not answer, and its lease has not run out yet")
+
+    async def _require_busy(self, tenant: str, session_id: str) -> None:
+        """A run's end shows in the store first. Its runner may not have heard yet, and a client may have."""
+        row = await self._store.peek(sessions.find, tenant, session_id)
+        sessions.refuse_if_ended(row)
+        if not row.run_id:
+            raise Misdirected(f"the runner of session {session_id} has yet to let go of its last run")
 
     async def _already_submitted(self, submission: Submission) -> RunHandle | None:
         key, task = submission.idempotency_key, submission.task

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 CONVERSATION_QUOTA = CONVERSATION_BYTES
 _STAGE_BYTES = 8 * STATE_CHUNK_BYTES
+_READ_CHUNKS = 64
 _COMPACT_ABOVE_CHUNKS = 64
 
 
@@ -133,7 +134,7 @@ async def download(store: Database, session: Session, part: Part) -> AsyncGenera
     start, end = stored["start"], stored["end"]
     if not await store.read(state.is_whole, session.id, part, start, end):
         raise NotFound("it is missing from the store")
-    step = max(1, _STAGE_BYTES * (end - start) // max(1, stored["bytes"]))
+    step = max(1, min(_READ_CHUNKS, _STAGE_BYTES * (end - start) // max(1, stored["bytes"])))
 
     async def chunks() -> AsyncGenerator[bytes, None]:
         for first in range(start, end, step):

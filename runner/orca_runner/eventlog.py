@@ -18,7 +18,9 @@ _TAIL_BYTES = 16 * KIB
 
 
 class EventLog:
-    def __init__(self, store: Database, tenant: str, run_id: str) -> None:
+    def __init__(self, store: Database, tenant: str, run_id: str, cut_off: Callable[[], object] = bool) -> None:
+        """`cut_off` says whether this runner cannot reach the store, where someone else may then end the run."""
+        self._cut_off = cut_off
         self._store = store
         self._tenant = tenant
         self._run_id = run_id
@@ -69,6 +71,8 @@ class EventLog:
         while cursor < self._shown or not self.closed:
             if cursor >= self._shown:
                 if not await self._news.wait(HEARTBEAT_SECONDS):
+                    if self._cut_off():
+                        return
                     yield b"\n"
                 continue
             try:

@@ -42,8 +42,9 @@ async def execute(run: Run, release: Callable[[], None]) -> None:
             await run.activities_ended()
             if session.sandbox and session.sandbox.dirty:
                 await run.flush()
-                if problem := await workspace.save(run.runner, session, change):
-                    _without_workspace(run, problem)
+                run.unstored = await workspace.save(run.runner, session, change) or run.unstored
+            if run.unstored:
+                _without_workspace(run, run.unstored)
             if seal_conversation:
                 seal_conversation(change)
             await _finish(run, change, release)

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy.exc import IntegrityError
 
-from orca_core.errors import Overloaded, Unavailable
+from orca_core.errors import Misdirected, Overloaded, Unavailable
 from orca_core.store import commits, leases
 from orca_core.store.commits import Change
 from orca_core.store.database import Database
@@ -58,15 +59,22 @@ class Journal:
         self._number = 0
         self._problem: str | None = None
         self._stalled_at = float("inf")
+        self._valid_until = 0.0
 
     @property
     def problem(self) -> str | None:
         stalled = asyncio.get_running_loop().time() > self._stalled_at
         return self._problem or ("the database is unavailable: it does not answer" if stalled else None)
 
+    @property
+    def lapsed(self) -> bool:
+        """The lease may have run out, as when this process has been frozen. The next commit tells."""
+        return time.monotonic() > self._valid_until
+
     def require_healthy(self) -> None:
+        """The store may be out of this runner's reach alone, so another runner is worth asking."""
         if problem := self.problem:
-            raise Unavailable(problem)
+            raise Misdirected(problem)
 
     def commit(self, change: Change, then: Callable[[], None] | None = None) -> asyncio.Future[None]:
         """The change commits, and `then` is called, even if the caller stops waiting."""
@@ -80,7 +88,7 @@ class Journal:
         lease = self.lease._replace(id=f"lease-{runner}-{secrets.token_hex(6)}")
         while not await persistently(lambda: self._store.write(leases.acquire, lease, supersede=supersede)):
             await asyncio.sleep(1)
-        self.lease, self._number, self._problem = lease, 0, None
+        self.lease, self._number, self._problem, self._valid_until = lease, 0, None, 0.0
 
     async def release(self) -> None:
         await self._store.write(leases.release, self.lease)
@@ -99,6 +107,7 @@ class Journal:
                 for entry in (*batch, *self._queue):
                     _fail(entry, Fenced())
                 self._queue.clear()
+                await persistently(self.release)
                 await self.acquire(supersede=False)
 
     def _take_batch(self) -> list[_Entry]:
@@ -119,10 +128,10 @@ class Journal:
         except leases.Lost:
             raise
         except Exception as error:
-            # One change is at fault. Halving finds it, and spares the rest.
+            # One change is at fault. Halving finds it, and spares the rest, which wait where `_fence` sees them.
             if len(batch) > 1:
+                self._queue[:0] = batch[len(batch) // 2 :]
                 await self._commit(batch[: len(batch) // 2])
-                await self._commit(batch[len(batch) // 2 :])
             elif batch and isinstance(error, IntegrityError) and (changes[0].new_run or changes[0].new_session):
                 _fail(batch[0], Taken())
             else:
@@ -135,6 +144,8 @@ class Journal:
         for entry in batch:
             if entry.change.refused == "fenced":
                 self._fence(entry)
+            elif entry.change.refused == "late":
+                _fail(entry, Misdirected("the database is unavailable: it did not store the run in time"))
             elif entry.change.refused:
                 _fail(
                     entry, Overloaded(f"the tenant's limit maxConcurrentRuns of {entry.change.max_running} is reached")
@@ -146,14 +157,13 @@ class Journal:
                     entry.done.set_result(None)
 
     async def _write(self, changes: list[Change]) -> None:
-        self._number += 1
         clock = asyncio.get_running_loop().time
-        started = clock()
+        started, valid_until = clock(), time.monotonic() + self.lease.seconds
         self._stalled_at = started + 5
         try:
             while True:
                 try:
-                    await self._store.write(commits.apply, self.lease, self._number, changes)
+                    await self._store.write(commits.apply, self.lease, self._number + 1, changes)
                     break
                 except Unavailable as error:
                     if not self._problem:
@@ -162,6 +172,7 @@ class Journal:
                     await asyncio.sleep(0.25)
         finally:
             self._stalled_at, self._problem = float("inf"), None
+        self._number, self._valid_until = self._number + 1, valid_until
         metrics.COMMIT_SECONDS.observe(clock() - started)
 
     def _fence(self, entry: _Entry) -> None:

@@ -5,12 +5,14 @@ import logging
 from contextlib import AsyncExitStack, suppress
 
 from orca_core import logs, serving, tracing
-from orca_core.errors import Unavailable
+from orca_core.errors import OrcaError, Unavailable
 from orca_core.settings import RunnerSettings
 from orca_core.store import orphans
 from orca_core.store.database import open_database
 from orca_core.tasks import Tasks
 from orca_runner import metrics, routes
+from orca_runner.journal import persistently
+from orca_runner.runlog import RunLog
 from orca_runner.runner import Runner
 
 log = logging.getLogger(__name__)
@@ -28,23 +30,28 @@ async def _serve(settings: RunnerSettings) -> None:
     async with AsyncExitStack() as resources:
         store = await resources.enter_async_context(open_database(settings.database_url.get_secret_value()))
         runner = Runner(settings, store, resources)
+        if settings.run_log:
+            runner.journal.on_commit = RunLog(settings.run_log).record
         apps = await routes.apps(runner, resources)
         stop = serving.stop_requested()
         # Listening comes before the lease: a second process on these ports must not supersede the first.
         await resources.enter_async_context(serving.listening(settings.host, apps))
         await runner.journal.acquire(supersede=True)
         resources.push_async_callback(_release, runner)
-        (await resources.enter_async_context(Tasks())).start(runner.journal.keep())
+        keeping = (await resources.enter_async_context(Tasks())).start(runner.journal.keep())
+        keeping.add_done_callback(lambda _: stop.set())
         await resources.enter_async_context(runner.backend.running(runner.pool, runner.set_policy))
         await resources.enter_async_context(runner.tasks)
         _start(runner)
         await stop.wait()
+        if keeping.done():
+            raise OrcaError("the runner can no longer write to the store: its log above says why")
         await _drain(runner)
 
 
 def _start(runner: Runner) -> None:
     runner.started = True
-    runner.tasks.start(orphans.free(runner.store))
+    runner.tasks.start(persistently(lambda: orphans.free(runner.store)))
     runner.tasks.every(1, runner.pool.check)
     runner.tasks.every(1, runner.sessions.hibernate_idle)
     runner.tasks.every(runner.settings.lease_seconds / 5, runner.sessions.check_ownership)
@@ -63,6 +70,7 @@ async def _drain(runner: Runner) -> None:
     runner.stopping = True
     sessions, grace = runner.sessions, runner.settings.stop_grace_seconds
     log.info("stopping: waiting for %d live runs", len(runner.runs))
+    runner.pool.balance()
     await sessions.hibernate_idle()
     if not await sessions.changed.until(
         lambda: not len(sessions), runner.policy.max_run_seconds if grace is None else grace

@@ -37,11 +37,13 @@ class Run:
         self.tenant_limits = dispatch.limits
         self.traceparent = dispatch.traceparent
         self.started_at = time.time()
-        self.log = EventLog(runner.store, session.tenant, self.id)
+        self.log = EventLog(runner.store, session.tenant, self.id, lambda: runner.journal.problem)
         self.tools: dict[str, Tool] = {}
         self.outcome: Outcome | None = None
         self.closed = False
         """The terminal event has been numbered, and nothing may follow it."""
+        self.unstored: str | None = None
+        """Why the files that it wrote are not stored, if they are not."""
         self.usage = Usage()
         self.turns = 0
         self.model_calls = 0
@@ -102,6 +104,12 @@ class Run:
             if not self._spending_stored:
                 change.run, self._spending_stored = self.columns() | {"key": self.id}, True
             await self.runner.journal.commit(change, self.log.stage(change))
+            await self.require_session()
+
+    async def require_session(self) -> None:
+        """A runner that has been frozen since its last commit asks the store again before it acts on that."""
+        if self.runner.journal.lapsed:
+            await self.runner.journal.commit(self.session.change())
 
     def flush_soon(self) -> None:
         async def flush() -> None:

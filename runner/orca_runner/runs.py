@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from orca_core.dispatch import Dispatch
-from orca_core.errors import Conflict, Invalid, Misdirected, NotFound
+from orca_core.dispatch import HEARTBEAT_SECONDS, Dispatch
+from orca_core.errors import Conflict, Invalid, Misdirected, NotFound, Unavailable
 from orca_core.shares import Shares
 from orca_runner import budget, execution
 from orca_runner.journal import Fenced, Taken
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from orca_runner.runner import Runner
 
 _PROMPT_EXCERPT = 200
+# A conductor waits three heartbeats for an answer. A run that its client was told had failed must not start later.
+_ACCEPT_SECONDS = 2 * HEARTBEAT_SECONDS
 
 
 class Runs:
@@ -41,6 +43,12 @@ class Runs:
         raise NotFound(f"run {run_id!r} is not live on this runner")
 
     async def accept(self, dispatch: Dispatch) -> Run:
+        try:
+            return await self._accept(dispatch, time.monotonic() + _ACCEPT_SECONDS)
+        except Unavailable as error:
+            raise Misdirected(str(error)) from None
+
+    async def _accept(self, dispatch: Dispatch, deadline: float) -> Run:
         runner, task = self._runner, dispatch.task
         runner.journal.require_healthy()
         await budget.require_daily_tokens(runner.store, dispatch)
@@ -61,7 +69,7 @@ class Runs:
                 slots.take(session.tenant, from_reserve=bool(dispatch.lineage))
                 held.append(slots)
             self._live[run.id] = run
-            await self._commit(run, dispatch)
+            await self._commit(run, dispatch, deadline)
         except BaseException:
             self._release(run, held)
             run.log.close()
@@ -83,7 +91,7 @@ class Runs:
         while held:
             held.pop().give_back(run.session.tenant)
 
-    async def _commit(self, run: Run, dispatch: Dispatch) -> None:
+    async def _commit(self, run: Run, dispatch: Dispatch, deadline: float) -> None:
         session, task, journal = run.session, run.task, self._runner.journal
         excerpt = task.prompt[:_PROMPT_EXCERPT]
         task.id, task.session_id = task.id or run.id, session.id
@@ -92,6 +100,7 @@ class Runs:
         session.status, session.last_prompt, session.last_used_at = "running", excerpt, time.time()
         session.metadata["runCount"] += 1
         change, columns = session.change(), session.columns(journal.lease.id, run.id)
+        change.deadline = deadline
         if session.stored:
             change.session = columns
         else:

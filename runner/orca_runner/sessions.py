@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from orca_core import ids, placement, toolsets
 from orca_core.dispatch import NewSession
-from orca_core.errors import Misdirected, Unauthorized
+from orca_core.errors import Misdirected, Unauthorized, Unavailable
 from orca_core.profiles import Profile, seconds
 from orca_core.store import sessions as stored
 from orca_core.tasks import Signal
@@ -30,6 +30,8 @@ class Sessions:
         self._by_token: dict[str, Session] = {}
         self._claiming: set[str] = set()
         self._leaving = 0
+        self._in_doubt = False
+        """The store may count a session as ours that we do not hold."""
         self.changed = Signal()
 
     def __iter__(self) -> Iterator[Session]:
@@ -107,6 +109,9 @@ class Sessions:
         try:
             row = await self._runner.store.write(stored.claim, tenant, session_id, lease.id)
             return self._hold(Session.hydrated(row)) if lease is self._runner.journal.lease else None
+        except Unavailable:
+            self._in_doubt = True
+            raise
         finally:
             self._claiming.discard(session_id)
             self.changed.notify()
@@ -155,6 +160,7 @@ class Sessions:
         if session.gone:
             return
         session.gone = True
+        self._in_doubt = self._in_doubt or not session.leaving
         del self._held[session.id]
         self.renew_token(session)
         if session.run:
@@ -172,8 +178,7 @@ class Sessions:
         """Hibernates the least recently used idle session that has a sandbox, if there is one."""
         bound = (self._held.get(one.session_id or "") for one in self._runner.pool)
         oldest = min((one for one in bound if one and one.idle), key=lambda one: one.last_used_at, default=None)
-        if oldest and oldest.sandbox:
-            oldest.sandbox.leaving = True
+        if oldest:
             self.hibernate(oldest)
         return oldest is not None
 
@@ -188,7 +193,13 @@ class Sessions:
             if session.profile.worker_mode == "sandbox":
                 self.renew_token(session)
             if sandbox.dirty:
-                session.notice(f"the sandbox is gone ({sandbox.gone}), so the workspace is back at its last checkpoint")
+                loss = f"the sandbox is gone ({sandbox.gone}), so the workspace is back at its last checkpoint"
+                if (run := session.run) and run.tool_calls and not run.closed:
+                    # The model would go on believing in files that are no longer there.
+                    run.unstored = loss
+                    run.end("error", f"the session's sandbox is gone: {sandbox.gone}")
+                else:
+                    session.notice(loss)
 
     async def hibernate_idle(self) -> None:
         usual, now = seconds(self._runner.policy.sandboxes.idle_timeout), time.time()
@@ -202,12 +213,18 @@ class Sessions:
         store, lease = self._runner.store, self._runner.journal.lease
         before = dict(self._held)
         settled = [session for session in before.values() if session.stored and not session.leaving]
-        if await store.read(stored.count_held, lease.id) == len(settled):
-            return
-        epochs = await store.read(stored.held, lease.id)
-        for session in settled:
-            if epochs.get(session.id) != session.epoch and not session.leaving:
-                self.drop(session)
-        for session_id, epoch in epochs.items():
-            if not (session_id in before or session_id in self._held or session_id in self._claiming):
-                await store.write(stored.let_go, lease.id, session_id, epoch)
+        # Equal counts prove nothing while in doubt: one session too many would hide one too few.
+        in_doubt, self._in_doubt = self._in_doubt, False
+        try:
+            if not in_doubt and await store.read(stored.count_held, lease.id) == len(settled):
+                return
+            epochs = await store.read(stored.held, lease.id)
+            for session in settled:
+                if epochs.get(session.id) != session.epoch and not session.leaving:
+                    self.drop(session)
+            for session_id, epoch in epochs.items():
+                if not (session_id in before or session_id in self._held or session_id in self._claiming):
+                    await store.write(stored.let_go, lease.id, session_id, epoch)
+        except Unavailable:
+            self._in_doubt = self._in_doubt or in_doubt
+            raise

@@ -17,6 +17,7 @@ from orca_runner.sandboxes.sandbox import WorkerLost, worker_events
 
 _INSTANCES_KEPT = 8
 _FAILURES_TO_UNREACHABLE = 3
+_FAILURES_TO_HANG_UP = 6
 _RESTART_SECONDS = 15
 
 
@@ -28,13 +29,16 @@ class SharedWorker:
         """What it says it can run. None until it has been heard from."""
         self._instances: dict[str, WorkerInstance] = {}
         self._failures = 0
+        self._waits: set[asyncio.Timeout] = set()
 
     @asynccontextmanager
     async def run(self, envelope: Envelope) -> AsyncIterator[AsyncIterator[list[Json]]]:
         """Leaving the block early closes the connection, which cancels the run."""
         try:
-            async with await self._post(dumps(envelope)) as response:
+            async with self._while_alive(), await self._post(dumps(envelope)) as response:
                 await peers.check(response)
+                # One that is too busy for probes still starts runs.
+                self._failures = min(self._failures, _FAILURES_TO_UNREACHABLE)
                 async with aclosing(worker_events(response.content.iter_any())) as events:
                     yield events
                 # The end of the body follows the last event. Reading it lets the connection be used again.
@@ -43,6 +47,21 @@ class SharedWorker:
                         await asyncio.wait_for(response.content.wait_eof(), 1)
         except aiohttp.ClientError as error:
             raise WorkerLost(f"the shared worker stopped answering: {error}") from None
+
+    @asynccontextmanager
+    async def _while_alive(self) -> AsyncIterator[None]:
+        """A run may be silent for as long as it likes, so only probes can tell that its worker is frozen."""
+        try:
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                try:
+                    yield
+                finally:
+                    self._waits.discard(wait)
+        except TimeoutError:
+            if not wait.expired():
+                raise
+            raise WorkerLost(f"the shared worker stopped answering: {_FAILURES_TO_HANG_UP} probes failed") from None
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         """A worker that refuses the connection has done nothing yet, and is probably being restarted."""
@@ -62,6 +81,9 @@ class SharedWorker:
                 info = loads(await response.read())
         except (aiohttp.ClientError, TimeoutError, OrcaError):
             self._failures += 1
+            for wait in self._waits if self._failures >= _FAILURES_TO_HANG_UP else ():
+                if not wait.expired():
+                    wait.reschedule(0)
             return
         self._failures, self.runtimes, now = 0, info["runtimes"], timestamp(time.time())
         earlier = self._instances.pop(info["instanceId"], None)

@@ -35,7 +35,8 @@ async def sandbox_of(run: "Run") -> Sandbox:
             lambda: runner.store.write(stored.take_sandbox, session.tenant, session.id, limit)
         ):
             raise Overloaded(f"the tenant's limit maxSandboxes of {limit} is reached, and all of them are busy")
-        session.sandbox = await runner.pool.acquire(session, run.depth, run.progress)
+        # The pool binds it. By the time this resumes, it may already be lost and unbound again.
+        return await runner.pool.acquire(session, run.depth, run.progress)
     return session.sandbox
 
 
@@ -45,8 +46,9 @@ async def shell(run: "Run", request: Json) -> Json:
         sandbox = await sandbox_of(run)
         if not sandbox.restored:
             await _restore(run, sandbox)
-    sandbox.dirty = True
+    await run.require_session()
     async with sandbox.ask({"type": "shell", "request": request}) as answer:
+        sandbox.dirty = True
         return await _result(answer)
 
 
@@ -55,6 +57,8 @@ async def _result(answer: AsyncIterator[list[Json]]) -> Json:
         for event in events:
             if event.pop("type", None) == "result":
                 return event
+            if event.get("unreachable"):
+                raise WorkerLost(str(event.get("message"))[:2000])
             raise ShellError(str(event.get("message"))[:2000])
     raise WorkerLost("the sandbox's shell stopped before it had answered: it may have run out of memory")
 

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import aiohttp
 
-from orca_core.errors import Unavailable
+from orca_core.errors import Overloaded, Unavailable
 
 T = TypeVar("T")
-TRANSIENT = (aiohttp.ClientError, TimeoutError, Unavailable)
+TRANSIENT = (aiohttp.ClientError, TimeoutError, Overloaded, Unavailable)
 
 
 async def retrying(

@@ -105,7 +105,7 @@ class _Worker:
         """The command lasts as long as its upload: when the runner answers or the connection drops, it is cancelled."""
 
         async def upload() -> None:
-            answer = self._answer(command)
+            answer = _announced(self._answer(command))
             async with self._http.post(
                 f"{self._url}/commands/{command['id']}", data=answer, headers=self._authorization
             ):
@@ -153,6 +153,14 @@ class _Worker:
                     yield chunk
         except NotFound as error:
             yield line({"type": "error", "message": str(error)})
+
+
+async def _announced(answer: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    """aiohttp holds a request's headers back until its body begins, and a command may be silent for an hour."""
+    async with aclosing(answer):
+        yield b"\n"
+        async for chunk in answer:
+            yield chunk
 
 
 async def _lines(*events: Json) -> AsyncGenerator[bytes, None]:

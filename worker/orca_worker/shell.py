@@ -35,13 +35,21 @@ class Shell:
             with closing(writer):
                 writer.write(line(request))
                 if body:
-                    # A shell that rejects the body hangs up early, and its answer says why.
-                    with suppress(BrokenPipeError, ConnectionResetError, RuntimeError):
-                        async for chunk in body:
-                            writer.write(chunk)
-                            await writer.drain()
-                        writer.write_eof()
+                    await _send(body, writer)
                 while chunk := await reader.read(MIB):
                     yield chunk
         except OSError as error:
-            yield b"\n" + line({"type": "error", "message": f"the sandbox's shell does not answer: {error}"})
+            message = f"the sandbox's shell does not answer: {error}"
+            yield b"\n" + line({"type": "error", "message": message, "unreachable": True})
+
+
+async def _send(body: AsyncIterable[bytes], writer: asyncio.StreamWriter) -> None:
+    async for chunk in body:
+        try:
+            writer.write(chunk)
+            await writer.drain()
+        except (ConnectionError, RuntimeError):
+            # A shell that rejects the body hangs up early, and its answer says why.
+            return
+    with suppress(ConnectionError, RuntimeError):
+        writer.write_eof()

@@ -1,5 +1,6 @@
 """A runner's group commit: the changes of all its sessions, in one transaction under its lease and their epochs."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -29,7 +30,9 @@ class Change:
     state_edits: list[state.Edit] = field(default_factory=list)
     max_running: int | None = None
     """With `new_run`: how many runs its tenant may have live."""
-    refused: Literal["fenced", "over limit"] | None = None
+    deadline: float | None = None
+    """With `new_run`: when, on the monotonic clock, its conductor is about to give up on it."""
+    refused: Literal["fenced", "over limit", "late"] | None = None
     """Set by the commit, if nothing was written. Fenced: the session is no longer this runner's."""
 
 
@@ -78,6 +81,8 @@ def _refuse(connection: Connection, lease: leases.Lease, changes: list[Change]) 
         change.refused = None
         if not change.new_session and epochs.get(change.session_id) != change.epoch:
             change.refused = "fenced"
+        elif change.deadline and time.monotonic() > change.deadline:
+            change.refused = "late"
         elif change.new_run and change.max_running is not None:
             running[change.new_run["tenant"]] += 1
             if running[change.new_run["tenant"]] > change.max_running:

@@ -140,6 +140,12 @@ class _Sqlite(Database):
             connection.close()
 
 
+def _replace_if_closed(_connection: object, entry: sa.pool.ConnectionPoolEntry, _proxy: object) -> None:
+    """After the server has restarted, the first query on each pooled connection would fail."""
+    if entry.driver_connection and entry.driver_connection.is_closed():
+        raise sa.exc.DisconnectionError
+
+
 class _Postgres(Database):
     def __init__(self, url: str) -> None:
         import asyncpg
@@ -160,6 +166,8 @@ class _Postgres(Database):
         )
         self._writes = engine()
         self._reads = engine(isolation_level="AUTOCOMMIT")
+        for one in (self._writes, self._reads):
+            sa.event.listen(one.sync_engine, "checkout", _replace_if_closed)
         self._failures = (
             sa.exc.DBAPIError,
             sa.exc.TimeoutError,

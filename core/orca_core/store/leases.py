@@ -17,13 +17,19 @@ class Lease(NamedTuple):
 
 
 class Lost(Exception):
-    """The lease expired or was superseded."""
+    """The lease expired or was superseded, or the database has gone back to before its holder's last commit."""
 
 
 _RENEW = (
     leases.update()
-    .where(leases.c.id == sa.bindparam("lease"), leases.c.commits < sa.bindparam("number"))
+    .where(leases.c.id == sa.bindparam("lease"), leases.c.commits + 1 == sa.bindparam("number"))
     .values(commits=sa.bindparam("number"), expires_at=Now() + sa.bindparam("seconds", type_=sa.Double))
+)
+
+# A runner that froze in the middle of a commit holds its lease's row, and its sessions' rows, for as long as it likes.
+_END_STALLED_COMMITS = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM leases JOIN pg_stat_activity ON backend_xid = leases.xmax "
+    "WHERE leases.id = ANY(:ids) AND usename = current_user AND xact_start < clock_timestamp() - interval '5 s'"
 )
 
 
@@ -33,14 +39,14 @@ def acquire(connection: Connection, lease: Lease, *, supersede: bool) -> bool:
         connection.execute(leases.delete().where(leases.c.runner == lease.runner))
     values = {"id": lease.id, "runner": lease.runner, "expires_at": Now() + lease.seconds, "commits": 0}
     connection.execute(insert(connection, leases).values(values).on_conflict_do_nothing())
-    return _exists(connection, lease)
+    return _commits(connection, lease) is not None
 
 
 def renew(connection: Connection, lease: Lease, number: int) -> bool:
-    """False if the commit of that number has already been made."""
+    """Commits count up from 1 with no gap. False if the one of that number has already been made."""
     if connection.execute(_RENEW, {"lease": lease.id, "number": number, "seconds": lease.seconds}).rowcount:
         return True
-    if not _exists(connection, lease):
+    if _commits(connection, lease) != number:
         raise Lost
     return False
 
@@ -54,8 +60,10 @@ def overdue(connection: Connection) -> list[str]:
 
 
 def expire(connection: Connection, lease_ids: list[str]) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.execute(_END_STALLED_COMMITS, {"ids": lease_ids})
     connection.execute(leases.delete().where(leases.c.id.in_(lease_ids), leases.c.expires_at < Now()))
 
 
-def _exists(connection: Connection, lease: Lease) -> bool:
-    return connection.scalar(sa.select(leases.c.id).where(leases.c.id == lease.id)) is not None
+def _commits(connection: Connection, lease: Lease) -> int | None:
+    return connection.scalar(sa.select(leases.c.commits).where(leases.c.id == lease.id))

@@ -15,7 +15,7 @@ from orca_core.store.sql import Page, Row
 from orca_core.wire import RunSummary
 
 # The row of a run that was never accepted, which keeps a late runner from accepting it. No tenant has this name.
-_VOID = ""
+VOID = ""
 _STATE = sa.select(runs.c.id, runs.c.tenant, runs.c.session_id, runs.c.status, runs.c.parent_id, runs.c.profile)
 _BY_ID = _STATE.where(runs.c.id == sa.bindparam("id"), runs.c.tenant == sa.bindparam("tenant"))
 _EVENTS = (
@@ -84,7 +84,7 @@ def event_row(tenant: str, run_id: str, last: int, lines: Sequence[bytes]) -> Js
 
 def settle(connection: Connection, tenant: str, run_id: str, now: float) -> Row | None:
     """Decides a dispatch whose outcome is unknown: the run if it was accepted. If not, it now never will be."""
-    blank = dict.fromkeys(("tenant", "session_id", "profile", "model", "status"), _VOID)
+    blank = dict.fromkeys(("tenant", "session_id", "profile", "model", "status"), VOID)
     sql.insert_new(
         connection, runs, id=run_id, started_at=now, task={}, **blank, **dict.fromkeys(("turns", *TOKEN_COLUMNS), 0)
     )

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from orca_core import events, ids
 from orca_core.codec import timestamp
 from orca_core.errors import Conflict, Misdirected, NotFound
-from orca_core.store import approvals, ledger, sql, state, tenants
+from orca_core.store import approvals, hops, ledger, sql, state, tenants
 from orca_core.store import runs as stored_runs
 from orca_core.store.schema import leases, run_events, runs, sessions
 from orca_core.store.sql import Page, Row
@@ -114,11 +114,8 @@ def take_sandbox(connection: Connection, tenant: str, session_id: str, limit: in
 
 
 def dead_owners(connection: Connection) -> list[str]:
-    """Leases that are gone but still hold sessions. It hops along the index from one owner to the next."""
-    owners: list[str] = []
-    following = sa.select(sa.func.min(sessions.c.owner)).where(sessions.c.owner > sa.bindparam("last"))
-    while owner := connection.scalar(following, {"last": owners[-1] if owners else ""}):
-        owners.append(owner)
+    """Leases that are gone but still hold sessions."""
+    owners = hops.distinct(connection, sessions.c.owner)
     # Read second: a lease is made before its sessions, so one that is missing now is really gone.
     return sorted(set(owners).difference(connection.scalars(sa.select(leases.c.id)))) if owners else []
 

@@ -130,7 +130,7 @@ class Pool:
 
     def _in_turn(self) -> list[_Waiter]:
         """Delegated runs first, since their parents hold sandboxes. Then the tenant that has the fewest."""
-        waiters = [waiter for waiter in self._waiters if not waiter.granted.done()]
+        waiters = [waiter for waiter in self._waiters if not (waiter.granted.done() or waiter.session.gone)]
         if len(waiters) < 2:
             return waiters
         held, turns = Counter(sandbox.tenant for sandbox in self._sandboxes.values()), {}
@@ -140,8 +140,11 @@ class Pool:
         return sorted(waiters, key=turns.__getitem__)
 
     def _make_room(self, unserved: list[_Waiter], warm: list[Sandbox], now: float) -> None:
+        if not unserved:
+            return
         size = self._runner.policy.sandboxes.max
-        freeing = sum(sandbox.leaving for sandbox in self._sandboxes.values()) if unserved else 0
+        holders = (self._runner.sessions.get(sandbox.session_id or "") for sandbox in self._sandboxes.values())
+        freeing = sum(1 for session in holders if session and session.leaving)
         evictable = True
         for waiter in unserved:
             if (trouble := self._troubles.get(waiter.key)) and now < trouble.retry_at:

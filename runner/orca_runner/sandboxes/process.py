@@ -28,7 +28,8 @@ _INHERITED = ("PATH", "LANG", "ORCA_LOG_LEVEL", "AGENT_WORKER_ALLOW_HOST_TOOLS",
 
 def _jail(bubblewrap: str) -> list[str]:
     """No network, no other process, and of the machine's files only its programs."""
-    arguments = [bubblewrap, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    # No --new-session: there is no terminal to reach, and it would hide the shell from the kill of its process group.
+    arguments = [bubblewrap, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     for path in _SYSTEM:
         arguments += ["--ro-bind-try", path, path]
     arguments += ["--ro-bind", _PYTHON, _PYTHON, "--symlink", _PYTHON, "/opt/orca/bin/python3"]
