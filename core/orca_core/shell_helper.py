@@ -9,10 +9,13 @@ from __future__ import annotations
 import argparse
 import base64
 import ctypes
+import fcntl
+import fnmatch
 import gzip
 import io
 import json
 import os
+import re
 import selectors
 import shutil
 import signal
@@ -21,13 +24,21 @@ import stat
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
-from contextlib import suppress
-from typing import IO, Any, cast
+from contextlib import contextmanager, suppress
+from typing import IO, Any, Iterator, cast
 
 FORMAT = "1"
 CHUNK_BYTES = 512 * 1024
 MAX_ENTRIES = 200_000
+WHOLE_FILE_BYTES = 16 * 2**20
+LISTED_FILES = 200
+MATCHES = 100
+MATCHES_IN_A_FILE = 50
+FIND_SECONDS = 20
+UNLISTED = (".git", ".venv", "node_modules", "__pycache__")
+PR_SET_NAME = 15
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -76,9 +87,15 @@ class Request:
     def shown(self, path: str) -> str:
         return path.replace(self.root, "/workspace", 1)
 
-    def op_exec(self, argv: list[str], env: dict[str, str], seconds: float, limit: int) -> dict[str, Any]:
+    def require_isolation(self) -> None:
         if not self.may_exec:
-            raise Refused("commands are refused here, since nothing would isolate them: install bubblewrap on Linux")
+            raise Refused(
+                "commands are refused here, since nothing would isolate them: "
+                "install bubblewrap on Linux, with user namespaces allowed, and start the runner again"
+            )
+
+    def op_exec(self, argv: list[str], env: dict[str, str], seconds: float, limit: int) -> dict[str, Any]:
+        self.require_isolation()
         # Orphans become our children, so that even a daemon can be found and ended.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         if argv[0] == "bash" and not shutil.which("bash"):
@@ -104,7 +121,9 @@ class Request:
                         stopped = True
                     elif not output.read(process.stdout):
                         waiting.unregister(process.stdout)
-                        pause = 0.001
+                        pause = 0.0005
+                pause = min(2 * pause, 0.05)
+                reap_orphans(process.pid)
                 stopped = stopped or time.monotonic() > deadline
             if stopped:
                 kill_descendants()
@@ -113,33 +132,86 @@ class Request:
                 if not (waiting.select(0) and output.read(process.stdout)):
                     break
         self.open_pipes.append(process.stdout)
-        return {"exitCode": process.wait(), "output": output.text(), "timedOut": stopped}
+        code = process.wait()
+        return {"exitCode": code if code >= 0 else 128 - code, "output": output.text(), "timedOut": stopped}
+
+    def op_stage(self, version: str, path: str, data: str | None = None) -> dict[str, Any]:
+        """Puts a skill's file outside the workspace, or with no data says whether it is there."""
+        self.require_isolation()
+        folder = os.path.join(tempfile.gettempdir(), "skills", version)
+        if data is not None:
+            put(os.path.join(folder, path), base64.b64decode(data), 0o755)
+        return {"folder": folder, "present": os.path.exists(os.path.join(folder, path))}
+
+    def regular(self, path: str) -> str:
+        """Opening anything else, such as a FIFO, could wait for ever."""
+        real = self.resolve(path)
+        if os.path.exists(real) and not os.path.isfile(real):
+            raise Refused(f"{self.shown(real)} is not a regular file")
+        return real
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Models edit one file in parallel calls, and each call is a process."""
+        folder = os.open(self.root, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
 
     def op_read(self, path: str, offset: int, limit: int) -> dict[str, Any]:
-        real = self.resolve(path)
-        if not stat.S_ISREG(os.stat(real).st_mode):
-            raise Refused(f"{self.shown(real)} is not a regular file")
+        real = self.regular(path)
         with open(real, "rb") as file:
             file.seek(offset)
             return {"data": base64.b64encode(file.read(limit)).decode(), "size": os.path.getsize(real)}
 
     def op_write(self, path: str, data: str) -> dict[str, Any]:
-        real = self.resolve(path)
-        os.makedirs(os.path.dirname(real), exist_ok=True)
-        with open(real, "wb") as file:
-            return {"size": file.write(base64.b64decode(data))}
+        with self.alone():
+            put(self.regular(path), base64.b64decode(data))
+        return {}
 
-    def scan(self) -> dict[str, list[int]]:
+    def op_edit(self, path: str, old: str, new: str, everywhere: bool) -> dict[str, Any]:
+        real = self.regular(path)
+        with self.alone(), open(real, "rb") as file:
+            put(real, edited(file.read(WHOLE_FILE_BYTES + 1), old, new, everywhere))
+        return {}
+
+    def op_delete(self, path: str) -> dict[str, Any]:
+        os.remove(self.resolve(path, follow=False))
+        return {}
+
+    def op_find(self, path: str, glob: str | None, text: str | None, after: str) -> dict[str, Any]:
+        """The files past `after`, or with a text, their lines that have it."""
+        top, deadline = self.resolve(path), time.monotonic() + FIND_SECONDS
+        sizes = {self.shown(top): os.path.getsize(top)} if not os.path.isdir(top) else {}
+        for name, entry in self.scan(top, UNLISTED).items() if not sizes else ():
+            if not stat.S_ISDIR(entry[0]):
+                sizes[f"/workspace/{name}"] = entry[1]
+        later = sorted(one for one in sizes if one > after and wanted(one, self.shown(top), glob))
+        found: list[dict[str, Any]] = []
+        for one in later:
+            if text is None:
+                found.append({"path": one, "size": sizes[one]})
+            else:
+                with suppress(OSError, Refused), open(self.regular(one[len("/workspace/") :]), "rb") as file:
+                    found += lines_with(file.read(WHOLE_FILE_BYTES), text, one)
+            full = len(found) >= (LISTED_FILES if text is None else MATCHES) or time.monotonic() > deadline
+            if full and one != later[-1]:
+                return {"found": found, "next": one}
+        return {"found": found, "next": None}
+
+    def scan(self, top: str | None = None, skipped: tuple[str, ...] = ()) -> dict[str, list[int]]:
         """Each entry's mode, size and change times, parents first."""
         found: dict[str, list[int]] = {}
-        folders = [self.root]
+        folders = [top or self.root]
         while folders:
             with suppress(FileNotFoundError), os.scandir(folders.pop()) as entries:
                 for entry in entries:
                     with suppress(FileNotFoundError):
                         info = entry.stat(follow_symlinks=False)
                         name = entry.path[len(self.root) + 1 :]
-                        if stat.S_ISDIR(info.st_mode):
+                        if stat.S_ISDIR(info.st_mode) and entry.name not in skipped:
                             folders.append(entry.path)
                             found[name] = [info.st_mode, 0]
                         elif stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode):
@@ -202,7 +274,16 @@ class Request:
         tar.addfile(member)
 
     def op_import(self, checkpoint: str) -> dict[str, Any]:
-        """Unpacks the layers that follow the request line."""
+        """Unpacks the layers that follow the request line. If one is damaged, the workspace is left empty."""
+        try:
+            self.unpack_layers(checkpoint)
+        except Exception:
+            for entry in list(os.scandir(self.root)):
+                (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.remove)(entry.path)
+            raise
+        return {}
+
+    def unpack_layers(self, checkpoint: str) -> None:
         folder_modes, weight, versioned = {}, 0, False
         with gzip.GzipFile("", "rb", fileobj=self.body) as packed:
             with tarfile.open(fileobj=packed, mode="r|", ignore_zeros=True) as tar:
@@ -222,7 +303,6 @@ class Request:
             if os.path.isdir(path) and os.path.realpath(path) == path:
                 os.chmod(path, mode)
         self.remember(checkpoint, self.scan(), weight, keep=None)
-        return {}
 
     def unpack(self, tar: tarfile.TarFile, member: tarfile.TarInfo) -> str:
         path = self.resolve(member.name, follow=False)
@@ -242,6 +322,57 @@ class Request:
             os.chmod(path, member.mode & 0o777)
             os.utime(path, (member.mtime, member.mtime))
         return path
+
+
+def put(path: str, data: bytes, mode: int = 0o644) -> None:
+    """A write that fails, on a full disk say, leaves the old file whole. An old file's mode is kept."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=os.path.dirname(path))
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+        os.chmod(draft, os.stat(path).st_mode if os.path.exists(path) else mode)
+        os.replace(draft, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(draft)
+
+
+# The runner applies the next three functions to stored files, so that both kinds of file behave alike.
+def edited(data: bytes, old: str, new: str, everywhere: bool) -> bytes:
+    before, after = old.encode(), new.encode()
+    # A model writes LF, whatever the file has.
+    if b"\r\n" in data and (before not in data or data.count(b"\r\n") == data.count(b"\n")):
+        before, after = (re.sub(rb"\r?\n", b"\r\n", text) for text in (before, after))
+    count = data.count(before)
+    if len(data) + count * max(0, len(after) - len(before)) > WHOLE_FILE_BYTES:
+        raise Refused(f"a file that is edited may have at most {WHOLE_FILE_BYTES // 2**20} MiB")
+    if not count:
+        raise Refused("oldText is not in the file: read the file, and copy the text exactly")
+    if not everywhere and data.find(before) != data.rfind(before):
+        raise Refused("oldText is in the file more than once: give more of the text around it, or set replaceAll")
+    return data.replace(before, after)
+
+
+def wanted(path: str, folder: str, glob: str | None) -> bool:
+    """A glob may match the file's name, its path within the folder, or its whole path."""
+    spellings = (os.path.basename(path), path[len(folder) :].lstrip("/"), path)
+    globs = (glob, glob.replace("**/", "")) if glob else ("*",)
+    return any(fnmatch.fnmatchcase(spelling, one) for spelling in spellings for one in globs)
+
+
+def lines_with(data: bytes, text: str, path: str) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    text = text.lower()
+    for number, line in enumerate(io.BytesIO(b"" if b"\0" in data else data), 1):
+        words = line.decode(errors="replace").rstrip("\r\n")
+        at = words.lower().find(text)
+        if at >= 0 and len(found) == MATCHES_IN_A_FILE:
+            found[-1]["moreInFile"] = True
+            break
+        if at >= 0:
+            found.append({"path": path, "line": number, "text": words[max(0, at - 100) :][:300]})
+    return found
 
 
 def marker(name: str, key: str, value: str) -> tarfile.TarInfo:
@@ -289,6 +420,15 @@ class Excerpt:
         return (self.kept[: self.half] + gap + self.kept[self.half :]).decode(errors="replace")
 
 
+def reap_orphans(command: int) -> None:
+    """Until it is reaped, a daemon that has ended looks alive to a script that waits for it."""
+    while True:
+        ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        if ended is None or ended.si_pid == command:
+            return
+        os.waitpid(ended.si_pid, 0)
+
+
 def kill_descendants() -> None:
     """Kills our children until none is left alive: their children become ours in turn."""
     for _ in range(1000):
@@ -313,6 +453,9 @@ def main() -> None:
     parser.add_argument("--workspace", required=True)
     parser.add_argument("--no-exec", action="store_true")
     options = parser.parse_args()
+    if not options.no_exec:
+        # Under its own name, a command that ends every python3 would end the shell too.
+        ctypes.CDLL(None).prctl(PR_SET_NAME, b"orca-shell", 0, 0, 0)
     with suppress(FileNotFoundError):
         os.remove(options.socket)
     listener = socket.socket(socket.AF_UNIX)
@@ -353,7 +496,8 @@ def serve_forked(connection: socket.socket, options: argparse.Namespace, inherit
     try:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        # A request ends with its connection. Unlike SIG_IGN, a handler is not inherited by commands.
+        signal.signal(signal.SIGTERM, lambda *_: None)
         for other in inherited:
             other.close()
         Request(connection, options).serve()

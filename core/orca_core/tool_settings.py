@@ -23,4 +23,4 @@ class WebSettings(Settings):
     brave_url: Url = "https://api.search.brave.com"
     """The base URL of the Brave Search API."""
     proxy_resolves_names: bool = False
-    """Give the outbound proxy host names in place of checked addresses. Set it only if the proxy refuses private ones."""
+    """Give the outbound proxy names, not checked addresses. Set it only if the proxy itself refuses private ones."""

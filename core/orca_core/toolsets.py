@@ -7,9 +7,9 @@ EXTERNAL_PREFIX = "mcp__"
 BUNDLES = {
     "@default": ("Default", "The time, and reading and writing files"),
     "@sandbox": ("Sandbox", "Shell commands and files in the session's sandbox"),
-    "@fs": ("Files", "Reading, writing, editing, listing, searching and deleting files"),
+    "@fs": ("Files", "Reading, writing, editing, copying, listing, searching and deleting files"),
     "@web": ("Web", "Searching the web and reading pages"),
-    "@memory": ("Memory", "Saving and recalling memories across sessions"),
+    "@memory": ("Memory", "Saving, recalling and forgetting memories across sessions"),
     "@orchestration": ("Orchestration", "Delegating work to other profiles"),
 }
 

@@ -7,6 +7,7 @@ from orca_core import events
 from orca_core.codec import dumps, loads
 from orca_core.envelope import Envelope, McpEndpoint
 from orca_core.store import runs as stored
+from orca_runner import attachments, lazy, recollection, skills, toolkit
 from orca_runner.journal import persistently
 from orca_runner.run import Run
 
@@ -18,7 +19,8 @@ _EXCERPT_CHARACTERS = 300
 class Briefing:
     system_prompt: str
     prompt: str
-    mcp_servers: list[McpEndpoint] = field(default_factory=list)
+    mcp_servers: list[str] = field(default_factory=list)
+    """The names of those that answered. The envelope adds the token, which may change until it is sent."""
 
 
 async def prepare(run: Run) -> Briefing:
@@ -28,7 +30,7 @@ async def prepare(run: Run) -> Briefing:
     notices, session.metadata["notices"] = session.metadata["notices"], []
     for notice in notices:
         run.progress(notice)
-    for name in session.toolkit:
+    for name in toolkit.names(session):
         if name in registry.tools:
             run.tools[name] = registry.tools[name]
         else:
@@ -38,6 +40,18 @@ async def prepare(run: Run) -> Briefing:
             "--- TOOLS ALREADY RUN ---\nAn earlier run in this session stopped early, and its messages are not above. "
             "It had made these tool calls, whose effects may remain:\n" + "\n".join(calls) + f"\n---\n\n{brief.prompt}"
         )
+    if session.profile.mcp_servers:
+        await lazy.load("orca_runner.mcp.servers")
+        from orca_runner.mcp.servers import join
+
+        brief.mcp_servers = await join(run)
+    if session.profile.skills:
+        section = await skills.section(run, session.profile.skills)
+        brief.system_prompt = "\n\n".join(filter(None, (brief.system_prompt, section)))
+    if run.task.files:
+        brief.prompt = await attachments.deliver(run, run.task.files) + brief.prompt
+    if "@memory" in session.profile.tools:
+        brief.prompt = await recollection.block(run) + brief.prompt
     return brief
 
 
@@ -68,6 +82,7 @@ def envelope(run: Run, brief: Briefing) -> Envelope:
     runner, session, profile = run.runner, run.session, run.session.profile
     provider, model = profile.provider_and_model
     session_url = f"{runner.worker_url}/runner/sessions/{session.id}"
+    authorization = {"Authorization": f"Bearer {session.token}"}
     return {
         "sessionId": session.id,
         "runId": run.id,
@@ -81,7 +96,10 @@ def envelope(run: Run, brief: Briefing) -> Envelope:
         "subtask": {"title": run.task.title, "prompt": brief.prompt, "files": run.task.files or []},
         "sessionUrl": session_url,
         "sessionMcpUrl": f"{session_url}/mcp",
-        "mcpServers": brief.mcp_servers,
+        "mcpServers": [
+            McpEndpoint(name=name, transport="http", url=f"{session_url}/mcp/{name}", headers=authorization)
+            for name in brief.mcp_servers
+        ],
         "toolkit": [tool.spec for tool in run.tools.values()],
         "token": session.token,
         "gateway": {

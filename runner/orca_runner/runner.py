@@ -1,8 +1,11 @@
 """The runner's parts, wired together, and what it says of itself."""
 
+import asyncio
 import time
 from collections import Counter
 from contextlib import AsyncExitStack
+
+from prometheus_client import Gauge
 
 from orca_core import footprint, ids, peers, runtimes
 from orca_core.codec import timestamp
@@ -12,17 +15,21 @@ from orca_core.settings import RunnerSettings
 from orca_core.store.database import Database
 from orca_core.store.secrets import Cipher
 from orca_core.tasks import Tasks
+from orca_core.tool_settings import WebSettings
 from orca_runner.approvals import Approvals
 from orca_runner.delegation import Delegation
 from orca_runner.gateway.upstreams import Upstreams
 from orca_runner.guard import Guard
 from orca_runner.journal import Journal
+from orca_runner.pages import Pages
 from orca_runner.runs import Runs
 from orca_runner.sandboxes.backend import Backend
 from orca_runner.sandboxes.pool import Pool
 from orca_runner.sessions import Sessions
 from orca_runner.shared_worker import SharedWorker
 from orca_runner.tools import Registry
+
+_TASKS = Gauge("orca_runner_tasks", "Tasks on the event loop, which an idle runner has a steady number of")
 
 
 class Runner:
@@ -45,7 +52,11 @@ class Runner:
             peers.client(settings.component_token.get_secret_value()),
         )
         to_providers = peers.client(read_seconds=600)
-        self.guard = Guard(lambda: self.policy.allowed_hosts)
+        self.web_settings = WebSettings()
+        self.guard = Guard(
+            lambda: self.policy.allowed_hosts, proxy_resolves_names=self.web_settings.proxy_resolves_names
+        )
+        self.pages = Pages(self.guard)
         for client in (to_worker, to_conductor, to_providers, self.guard):
             resources.push_async_exit(client)
 
@@ -61,6 +72,7 @@ class Runner:
         self.backend = self._backend()
         self.pool = Pool(self, self.backend)
         self.set_policy(RunnerPolicy(), {})
+        _TASKS.set_function(lambda: len(asyncio.all_tasks()))
 
     def _backend(self) -> Backend:
         if self.settings.sandbox_backend == "kubernetes":

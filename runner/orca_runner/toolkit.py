@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from typing import NamedTuple
 
-from orca_core import ids
+from orca_core import ids, toolsets
 from orca_core.codec import Json, dumps
 from orca_core.errors import Conflict, Forbidden, Invalid, OrcaError, TooLarge
 from orca_core.limits import EVENT_BYTES, KIB, TOOL_OUTPUT_BYTES, mebibytes
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 _INPUT_BYTES = EVENT_BYTES - 4 * KIB
 _PARALLEL_CALLS = 64
 _ANNOUNCEMENT_SECONDS = 1.0
+_SKILL_TOOLS = ("read_skill", "run_skill_script")
 
 
 class Result(NamedTuple):
@@ -26,8 +27,9 @@ class Result(NamedTuple):
 
 
 def names(session: Session) -> list[str]:
-    """The session's platform tools."""
-    return session.toolkit
+    """The session's platform tools. Skills bring theirs, whatever the profile's `tools` says."""
+    implied = _SKILL_TOOLS if session.profile.skills else ()
+    return [*session.toolkit, *(name for name in implied if name not in session.toolkit)]
 
 
 def unknown(session: Session, name: str) -> Forbidden:
@@ -87,7 +89,8 @@ async def _attempt(call: Call, tool: Tool, arguments: object) -> Result:
             raise Invalid(f"more than {_PARALLEL_CALLS} tool calls are under way at once")
         if not isinstance(arguments, dict):
             raise Invalid("the arguments must be one JSON object")
-        await run.runner.approvals.require(run, tool.name, arguments)
+        gated = toolsets.select(run.session.profile.approvals or (), tool.names, {})
+        await run.runner.approvals.require(run, gated[0] if gated else tool.name, arguments)
         output = await tool.function(call, arguments)
     except OrcaError as error:
         return Result({"error": str(error)[:8000]}, True)

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager, contextmanager
 
+import httpx
 import httpx2
 import pytest
 from mcp import Client
@@ -11,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.api import unique
 from tests.support.fleet import COMPONENT_TOKEN
-from tests.support.model import say, script
+from tests.support.model import call, say, script
 from tests.support.waiting import eventually
 
 revisions = pytest.mark.parametrize("revision", ["auto", "legacy"])
@@ -84,3 +86,75 @@ def test_calls_during_a_run_are_validated_and_recorded(fleet, revision):
     assert invalid == ({"error": "invalid arguments: command: Input should be a valid string"}, True)
     assert foreign == ({"error": "the tool 'time_now' is not in this session's toolkit"}, True)
     assert run.outputs == [worked[0], invalid[0]]
+
+
+def test_a_plug_in_tool_is_told_whom_it_works_for_on_both_paths(fleet, api):
+    with live_run(fleet, tools=["@desk"]) as run:
+        output, _ = called(url_of(fleet, run.session), "whose_call", {})
+    profile = api.session(run)["profile"]
+    second = api.run(profile, script(call("whose_call", loud=True)), run.session)
+
+    assert output == {"who": ["default", run.session, profile, run.id, 0]}
+    assert second.outputs == [{"who": ["default", run.session, profile.upper(), second.id, 0]}]
+    assert "@desk" in [bundle["value"] for bundle in api.read("/api/capability-bundles")["bundles"]]
+
+
+def test_the_endpoint_needs_a_token_and_is_gone_after_shutdown(fleet, api):
+    session = api.ok("POST", "/api/sessions", 201, json={"profile": api.profile()})["sessionId"]
+    url, worker_port = url_of(fleet, session), fleet.runners[0].env["ORCA_WORKER_PORT"]
+    ping = {"json": {"jsonrpc": "2.0", "id": 1, "method": "ping"}}
+    runner = fleet.http(fleet.runners[0].url)
+
+    assert runner.post(url, **ping).status_code == 200
+    assert runner.post(f"{url}/unknown", **ping).status_code == 404
+    assert fleet.http(url, "wrong").post(url, **ping).status_code == 401
+    assert runner.post(httpx.URL(url).copy_with(port=int(worker_port)), **ping).status_code == 401
+    api.ok("DELETE", f"/api/sessions/{session}", 204)
+    assert runner.post(url, **ping).status_code == 404
+
+
+def test_an_external_server_is_listed_apart_under_its_own_names(fleet, external):
+    with live_run(fleet, tools=["time_now"], mcpServers=[external.entry("ext")]) as run:
+        url = url_of(fleet, run.session)
+        platform, proxied = listed(url), listed(f"{url}/ext")
+        answer = called(f"{url}/ext", "echo", {"text": "hi"})
+
+    assert list(platform) == ["time_now"]
+    assert proxied["add"].input_schema["required"] == ["a", "b"]
+    assert answer == ({"content": "echo: hi"}, False)
+    assert [event["toolName"] for event in run.of("tool_call")] == ["mcp__ext__echo"]
+
+
+def test_a_wait_for_approval_outlasts_the_clients_idle_timeout(fleet, api):
+    """The clients give up after 19 s of silence, and the wait is longer: pings bridge it on both revisions."""
+
+    def decide(run):
+        eventually(lambda: len(api.read("/api/approvals", runId=run.id)) == 2)
+        assert not wait(waiting, timeout=20).done
+        for approval in api.read("/api/approvals", runId=run.id):
+            api.ok("POST", f"/api/runs/{run.id}/approvals/{approval['id']}", json={"approve": True})
+
+    with live_run(fleet, tools=["time_now"], approvals=["time_now"]) as run, ThreadPoolExecutor() as pool:
+        url = url_of(fleet, run.session)
+        waiting = [pool.submit(called, url, "time_now", {}, one, read_seconds=19) for one in ("auto", "legacy")]
+        decide(run)
+
+    assert [list(one.result()[0]) for one in waiting] == [["now"], ["now"]]
+
+
+@revisions
+def test_a_call_whose_client_has_left_can_no_longer_be_approved(fleet, api, revision):
+    def pending():
+        return [one for one in api.read("/api/approvals") if one["runId"] == run.id]
+
+    async def leave():
+        async with connected(url_of(fleet, run.session), revision) as client:
+            calling = asyncio.create_task(client.call_tool("time_now", {}))
+            await asyncio.to_thread(eventually, pending)
+            calling.cancel()
+
+    with live_run(fleet, tools=["time_now"], approvals=["time_now"]) as run:
+        asyncio.run(leave())
+        eventually(lambda: not pending())
+
+    assert "stopped before the tool ended" in run.outputs[0]["error"]

@@ -100,6 +100,10 @@ def get(connection: Connection, space: Space, profile: str, memory_id: str) -> M
     return public(_found(connection.execute(bank(space, profile).filter_by(id=memory_id)).first(), memory_id))
 
 
+def exist(connection: Connection, space: Space, profile: str) -> bool:
+    return bool(connection.scalar(sa.select(bank(space, profile).exists())))
+
+
 def listing(connection: Connection, space: Space, profile: str, page: sql.Page) -> tuple[list[Memory], int]:
     rows, total = sql.paged(connection, bank(space, profile).order_by(memories.c.number.desc()), page)
     return [public(row) for row in rows], total

@@ -19,6 +19,7 @@ from orca_core.store.quota import Space
 from orca_core.store.schema import key, metadata, required
 from orca_core.wire import Wire
 
+MAIN_FILE = "SKILL.md"
 _SKILL_BYTES = 32 * MIB
 _SKILL_FILES = 1000
 

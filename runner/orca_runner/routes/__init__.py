@@ -6,14 +6,14 @@ from starlette.applications import Starlette
 from starlette.types import ASGIApp
 
 from orca_core import probes, web
-from orca_runner.routes import control, sessions, workers
+from orca_runner.routes import catalog, control, sessions, workers
 from orca_runner.runner import Runner
 
 
 async def apps(runner: Runner, resources: AsyncExitStack) -> dict[int, ASGIApp]:
     of_sessions = sessions.routes(runner)
     by_port = {
-        runner.settings.port: [*control.routes(runner), *of_sessions, *probes.ROUTES],
+        runner.settings.port: [*control.routes(runner), *of_sessions, *catalog.routes(runner), *probes.ROUTES],
         runner.settings.worker_port: [*workers.routes(runner), *of_sessions],
     }
     return {port: Starlette(routes=routes, exception_handlers=web.ERROR_HANDLERS) for port, routes in by_port.items()}

@@ -71,9 +71,8 @@ def routes(runner: Runner) -> list[Route]:
         session = session_of(runner, request)
         sandbox = session.sandbox and session.sandbox.id
         run = session.run and session.run.id
-        return web.json_response(
-            {"id": session.id, "status": session.status, "runId": run, "sandboxId": sandbox, "tools": session.toolkit}
-        )
+        facts = {"id": session.id, "status": session.status, "runId": run, "sandboxId": sandbox}
+        return web.json_response({**facts, "tools": toolkit.names(session)})
 
     return [
         Route("/runner/sessions/{session_id}/toolkit/invoke", invoke, methods=["POST"]),

@@ -5,10 +5,12 @@ A plug-in names its module in the entry point group `orca_fleet.tools`.
 
 import inspect
 import pkgutil
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import ConfigDict, ValidationError, create_model
@@ -21,6 +23,9 @@ from orca_core.errors import Invalid, describe_invalid
 
 if TYPE_CHECKING:
     from orca_runner.run import Run
+
+# The vendor runtimes put mcp__runner__ before a name, and providers take 64 characters.
+_NAME = re.compile(r"(?!mcp__)[A-Za-z0-9_-]{1,51}")
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,13 @@ class Tool:
     spec: ToolSpec
     function: Callable[[Call, Json], Awaitable[Json]]
     bundles: tuple[str, ...] = ()
+    alias: str | None = None
+    """An external tool's name before it was made fit for providers."""
+
+    @property
+    def names(self) -> list[str]:
+        """What a selector may call it."""
+        return [self.name, self.alias] if self.alias else [self.name]
 
     @property
     def name(self) -> str:
@@ -103,15 +115,24 @@ def tool(*bundles: str) -> Callable[[Callable[..., Awaitable[Json]]], Tool]:
     return describe
 
 
+def _plug_in(point: EntryPoint) -> ModuleType:
+    module = point.load()
+    if not (isinstance(module, ModuleType) and any(isinstance(value, Tool) for value in vars(module).values())):
+        raise Invalid(f"the plug-in {point.name} must name a module that has tools, which {point.value} is not")
+    return module
+
+
 class Registry:
     def __init__(self) -> None:
         modules = [import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
-        modules += [point.load() for point in entry_points(group="orca_fleet.tools")]
+        modules += [_plug_in(point) for point in entry_points(group="orca_fleet.tools")]
         self.tools: dict[str, Tool] = {}
         self.bundles: dict[str, list[str]] = {}
         for one in (value for module in modules for value in vars(module).values() if isinstance(value, Tool)):
             if self.tools.setdefault(one.name, one) is not one:
                 raise Invalid(f"two installed tools are named {one.name}")
         for one in self.tools.values():
+            if not _NAME.fullmatch(one.name):
+                raise Invalid(f"rename the tool {one.name}: at most 51 ASCII characters, not starting with mcp__")
             for bundle in one.bundles:
                 self.bundles.setdefault(bundle, []).append(one.name)

@@ -12,12 +12,12 @@ _OUTPUT_BYTES = 32 * KIB
 Seconds = Annotated[float, Field(gt=0, le=3600, description="Seconds until it is killed")]
 
 
-async def execute(call: Call, argv: list[str], seconds: float) -> Json:
+async def execute(call: Call, argv: list[str], seconds: float, env: dict[str, str] | None = None) -> Json:
     options = call.run.session.profile.sandbox
     request = {
         "op": "exec",
         "argv": argv,
-        "env": (options and options.env) or {},
+        "env": ((options and options.env) or {}) | (env or {}),
         "seconds": seconds,
         "limit": _OUTPUT_BYTES,
     }
@@ -34,5 +34,6 @@ async def bash(call: Call, command: Annotated[str, Field(max_length=120_000)], t
     """Run a shell command in /workspace, whose files last for the session. Each call is a new shell.
 
     Returns the exit code, and stdout with stderr. Long output keeps its start and its end.
+    A process started with & keeps running after the call.
     """
     return await execute(call, ["bash", "-c", command], timeout_seconds)
