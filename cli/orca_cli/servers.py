@@ -3,14 +3,21 @@
 import os
 import signal
 import threading
+import time
 from importlib import import_module
-
-from pydantic import ValidationError
+from typing import Literal, get_args
 
 from orca_core.errors import Invalid, describe_invalid
 
+Component = Literal["conductor", "runner", "worker", "operator"]
+COMPONENTS = get_args(Component)
+# Longer than any component of the local stack takes to stop in order.
+ORPHAN_SECONDS = 45
+
 
 def serve(component: str, *, supervised: bool) -> None:
+    from pydantic import ValidationError
+
     if supervised:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
@@ -26,5 +33,8 @@ def serve(component: str, *, supervised: bool) -> None:
 
 def _stop_with_parent() -> None:
     """The pipe closes however the parent ends, even by SIGKILL."""
-    os.read(0, 1)
+    while os.read(0, 4096):
+        pass
     os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(ORPHAN_SECONDS)
+    os.kill(os.getpid(), signal.SIGKILL)

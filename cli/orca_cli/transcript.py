@@ -1,0 +1,85 @@
+"""A run's events as a person reads them: the answer on stdout, and what the agent does beside it."""
+
+import sys
+from contextlib import ExitStack
+from typing import Self
+
+from orca_cli import formats, terminal
+from orca_client import Event
+
+# These describe a wait, and say nothing once it is over.
+_WAITS = ("starting a sandbox", "waiting for a free sandbox", "the sandbox is not ready yet")
+_GLIMPSE = 200
+
+
+class Transcript:
+    """`whole` puts everything on stdout, uncut. `quiet` shows the answer and requests for approval, and no more."""
+
+    def __init__(self, *, whole: bool = False, quiet: bool = False, output: str = "text") -> None:
+        self._whole, self._quiet, self._output = whole, quiet, output
+        self._aside = sys.stdout if whole else sys.stderr
+        self._spinner = ExitStack()
+        self._spoken = self._mid_line = False
+        self._held = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pause()
+
+    def pause(self) -> None:
+        """Leaves the cursor at the start of an empty line."""
+        self._spinner.close()
+        if self._mid_line:
+            self._mid_line = False
+            terminal.say(self._held)
+            self._held = ""
+
+    def show(self, event: Event) -> None:
+        if self._output == "json":
+            terminal.say(formats.as_json(event))
+        elif self._output == "yaml":
+            terminal.say(f"---\n{formats.as_yaml(event)}")
+        elif event["type"] == "assistant" or (event["type"] == "result" and not self._spoken):
+            self._speak(event["message"])
+        elif event["type"] == "tool_call":
+            self._remark(f"> {event['toolName']} {formats.as_json(event['input'])}")
+        elif event["type"] == "tool_result":
+            mark, style = ("!", "red") if event["isError"] else ("<", "dim")
+            self._remark(f"{mark} {formats.as_json(event['output'])}", style)
+        elif event["type"] == "progress" and "approval" in event:
+            # Never cut: the end of a command matters as much as its start.
+            asked = event["approval"]
+            self.pause()
+            line = f"? {asked['toolName']} needs approval for {formats.as_json(asked['input'])}"
+            terminal.say(terminal.one_line(line), "yellow", self._aside)
+        elif event["type"] == "progress":
+            self._progress(event["message"])
+        elif event["type"] == "error" and self._whole:
+            self._remark(f"! {event['message']}", "red")
+
+    def _speak(self, piece: str) -> None:
+        if not piece:
+            return
+        self._spinner.close()
+        text = self._held + piece
+        # Whether a carriage return ends a line or overwrites one depends on the next piece.
+        text, self._held = (text[:-1], "\r") if text.endswith("\r") else (text, "")
+        print(terminal.inert(text), end="", flush=True)
+        self._spoken, self._mid_line = True, not piece.endswith("\n")
+
+    def _remark(self, text: str, style: str = "dim") -> None:
+        self.pause()
+        if not self._quiet:
+            terminal.say(terminal.one_line(text, None if self._whole else _GLIMPSE), style, self._aside)
+
+    def _progress(self, message: str) -> None:
+        if self._whole or self._quiet or not (sys.stderr.isatty() and message.startswith(_WAITS)):
+            self._remark(f"- {message}")
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        self.pause()
+        self._spinner.enter_context(Console(stderr=True).status(Text(terminal.one_line(message, _GLIMPSE))))
