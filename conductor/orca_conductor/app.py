@@ -8,8 +8,9 @@ from fastapi.exceptions import RequestValidationError
 
 from orca_conductor import routes
 from orca_conductor.conductor import Conductor
+from orca_conductor.routing import GuardedRoute, Malformed
 from orca_core import probes, web
-from orca_core.errors import Invalid, describe_invalid
+from orca_core.errors import describe_invalid
 
 
 def public(conductor: Conductor) -> FastAPI:
@@ -17,7 +18,9 @@ def public(conductor: Conductor) -> FastAPI:
         title="Orca Fleet",
         version=metadata.version("orca-fleet"),
         openapi_url=None,
-        exception_handlers={**web.ERROR_HANDLERS, RequestValidationError: _invalid},
+        # Behind a proxy that ends TLS, the redirect would send the key to an http:// address.
+        redirect_slashes=False,
+        exception_handlers=dict.fromkeys((*web.ERROR_HANDLERS, RequestValidationError), _refuse),
     )
     app.state.conductor = conductor
     # Routes are matched in order, and runs are what is asked for most.
@@ -29,6 +32,9 @@ def public(conductor: Conductor) -> FastAPI:
     return app
 
 
-async def _invalid(request: Request, error: RequestValidationError) -> Response:
-    findings = [{**finding, "loc": finding["loc"][1:] or finding["loc"]} for finding in error.errors()]
-    return await web.error_response(request, Invalid(describe_invalid(findings)))
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        findings = [{**finding, "loc": finding["loc"][1:] or finding["loc"]} for finding in error.errors()]
+        error = Malformed(describe_invalid(findings), findings)
+    route = request.scope.get("route")
+    return await (route.refuse if isinstance(route, GuardedRoute) else web.error_response)(request, error)

@@ -3,6 +3,7 @@
 import aiohttp
 
 from orca_conductor.auth import Auth
+from orca_conductor.doors import chat
 from orca_conductor.members import Members
 from orca_conductor.runs import RunService
 from orca_conductor.sessions import SessionService
@@ -11,6 +12,8 @@ from orca_core.store.database import Database
 from orca_core.store.secrets import Cipher
 from orca_core.tasks import Tasks
 from orca_core.web import OpenStreams
+
+_SWEEP_SECONDS = 5
 
 
 class Conductor:
@@ -26,3 +29,7 @@ class Conductor:
         self.runs = RunService(self)
         self.sessions = SessionService(self)
         self.resumable_streams = OpenStreams()
+        tasks.every(_SWEEP_SECONDS, self._sweep_conversations)
+
+    async def _sweep_conversations(self) -> None:
+        await chat.sweep(self)

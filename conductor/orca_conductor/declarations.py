@@ -9,7 +9,7 @@ from orca_conductor.auth import held_message
 from orca_core.errors import describe_invalid
 from orca_core.fleet import DeclaredProfile, DesiredState, ObservedState, ProfileVerdict
 from orca_core.profiles import SECRET_PREFIX, Profile
-from orca_core.store import members, profiles, secrets, tenants
+from orca_core.store import members, profiles, publications, secrets, tenants
 from orca_core.store.secrets import Cipher
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _stored_problems(connection: Connection, valid: dict[Key, Profile]) -> dict[
         profiles.made_over_rest(connection),
         secrets.names(connection),
     )
-    problems = {}
+    problems, unserved = {}, publications.without_slug(connection)
     for (tenant, name), profile in valid.items():
         secret = (profile.api_key or "").removeprefix(SECRET_PREFIX)
         if tenant in held:
@@ -66,6 +66,8 @@ def _stored_problems(connection: Connection, valid: dict[Key, Profile]) -> dict[
             problems[tenant, name] = "Conflict", f"a profile {name!r} was made over REST: delete it, or rename this one"
         elif secret and (tenant, secret) not in known_secrets:
             problems[tenant, name] = "MissingKey", f"apiKey names the secret {secret!r}, which the tenant does not have"
+        elif (tenant, name) in unserved:
+            problems[tenant, name] = "SlugTaken", unserved[tenant, name]
     return problems
 
 

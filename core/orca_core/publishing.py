@@ -1,8 +1,9 @@
 """How a profile is served to public callers."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import ConfigDict, Field, StringConstraints
 
 from orca_core.wire import Strict
 
@@ -26,3 +27,19 @@ class PublishSettings(Strict):
     """Days of silence after which a conversation ends. Omitted, never."""
     expose_tool_events: bool = False
     """Show callers the names and states of tool calls, never their output."""
+
+    def slug_for(self, profile_name: str) -> str:
+        return self.slug or re.sub(r"[^a-z0-9]+", "-", profile_name.lower()).strip("-")
+
+
+class Published(PublishSettings):
+    model_config = ConfigDict(extra="ignore")
+
+    id: str
+    tenant_id: str
+    profile_name: str
+    slug: str
+    """The agent is served at /v1/chat/TENANT/SLUG."""
+    auth_mode: Literal["api_key"] = "api_key"
+    created_at: str
+    updated_at: str

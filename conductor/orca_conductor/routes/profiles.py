@@ -6,7 +6,7 @@ from orca_core import toolsets
 from orca_core.codec import dumps
 from orca_core.errors import Invalid
 from orca_core.profiles import SECRET_PREFIX, Profile, ProfileSpec
-from orca_core.store import profiles
+from orca_core.store import profiles, publications
 from orca_core.wire import Name, Wire
 
 router = api_router("profiles")
@@ -32,8 +32,6 @@ def _permitted(caller: Caller, profile: Profile) -> Profile:
     reaches = dumps([profile.api_key, profile.mcp_servers]).decode()
     if any(mark in reaches for mark in (SECRET_PREFIX, "${")):
         caller.require("admin", "a profile that names a secret or a variable")
-    if profile.publish:
-        caller.require("admin", "publishing a profile")
     return profile
 
 
@@ -44,6 +42,8 @@ async def list_profiles(hub: Hub, caller: Anyone, page: Paging, response: Respon
 
 @router.post("/profiles", status_code=201)
 async def create_profile(profile: Profile, hub: Hub, caller: Anyone) -> Profile:
+    if profile.publish:
+        caller.require("admin", "publishing a profile")
     await hub.store.write(profiles.create, caller, _permitted(caller, profile))
     return profile
 
@@ -59,13 +59,17 @@ async def replace_profile(name: str, body: ProfileUpdate, hub: Hub, caller: Anyo
     if body.name not in (None, name):
         raise Invalid(f"the body names profile {body.name!r}, but the path names {name!r}")
     profile = Profile.model_validate(body.to_wire() | {"name": name})
+    if profile.publish != (await hub.store.peek(profiles.get, caller.tenant, name)).publish:
+        caller.require("admin", "changing how a profile is published")
     await hub.store.write(profiles.replace, caller, _permitted(caller, profile))
     return profile
 
 
 @router.delete("/profiles/{name}", status_code=204)
 async def delete_profile(name: str, hub: Hub, caller: Anyone) -> None:
-    """Its sessions, runs, memories and files stay."""
+    """It is unpublished. Its sessions, runs, memories and files stay."""
+    if await hub.store.peek(publications.exists, caller.tenant, name):
+        caller.require("admin", "deleting a published profile")
     await hub.store.write(profiles.delete, caller, name)
 
 

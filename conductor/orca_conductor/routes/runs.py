@@ -6,19 +6,33 @@ from fastapi import Header, Query, Request, Response
 
 from orca_conductor import sse
 from orca_conductor.conductor import Conductor
-from orca_conductor.routing import Anyone, Hub, Paging, api_router, counted
+from orca_conductor.routing import (
+    IDEMPOTENT,
+    Anyone,
+    Hub,
+    Paging,
+    api_router,
+    counted,
+    refusals,
+    run_headers,
+    submission,
+)
 from orca_conductor.runs import RunHandle, Termination
 from orca_core import web
 from orca_core.codec import dumps
-from orca_core.dispatch import RUN_ID_HEADER, SESSION_ID_HEADER, Submission
-from orca_core.errors import Invalid
+from orca_core.dispatch import RUN_ID_HEADER, SESSION_ID_HEADER
 from orca_core.store import profiles, runs, sessions
 from orca_core.wire import RunAccepted, RunDetail, RunStatus, RunSummary, SubTask, Wire
 
 router = api_router("runs")
-_KEY_CHARACTERS = 255
-_EVENT_STREAM: dict[int | str, dict[str, Any]] = {200: {"description": "The run's events", "content": {web.SSE: {}}}}
-_IDEMPOTENCY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": _KEY_CHARACTERS}}
+_EVENT_STREAM: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The run's events, one in each `data:` frame",
+        "content": {web.SSE: {}},
+        "headers": {name: {"schema": {"type": "string"}} for name in (RUN_ID_HEADER, SESSION_ID_HEADER)},
+    },
+    **refusals(404, 429),
+}
 
 
 class Cancellation(Wire):
@@ -29,8 +43,7 @@ class Cancellation(Wire):
 
 def _stream(hub: Conductor, run: RunHandle, cursor: int) -> Response:
     frames = sse.with_pings(sse.numbered(hub.runs.follow(run, cursor), cursor))
-    headers = {RUN_ID_HEADER: run.run_id, SESSION_ID_HEADER: run.session_id, **sse.HEADERS}
-    return web.Stream(frames, web.SSE, headers, hub.resumable_streams)
+    return web.Stream(frames, web.SSE, run_headers(run) | sse.HEADERS, hub.resumable_streams)
 
 
 # Every run passes here, so it takes what it needs from the request: each declared dependency costs CPU.
@@ -39,21 +52,13 @@ def _stream(hub: Conductor, run: RunHandle, cursor: int) -> Response:
     status_code=202,
     response_model=RunAccepted,
     responses=_EVENT_STREAM,
-    openapi_extra={"parameters": [_IDEMPOTENCY]},
+    openapi_extra=IDEMPOTENT,
 )
 async def submit_run(task: SubTask, request: Request) -> Response:
     """With `Accept: text/event-stream`, the answer is the run's stream, and its ids are in the headers."""
     hub: Conductor = request.app.state.conductor
-    key, follow = request.headers.get("idempotency-key") or None, web.SSE in request.headers.get("accept", "")
-    if key and len(key) > _KEY_CHARACTERS:
-        raise Invalid(f"Idempotency-Key is longer than {_KEY_CHARACTERS} characters")
-    submission = Submission(
-        tenant=request.state.caller.tenant,
-        task=task,
-        idempotency_key=key,
-        traceparent=request.headers.get("traceparent"),
-    )
-    run = await hub.runs.submit(submission, follow=follow)
+    follow = web.SSE in request.headers.get("accept", "")
+    run = await hub.runs.submit(submission(request, task), follow=follow)
     return (
         _stream(hub, run, 0)
         if follow
@@ -82,9 +87,16 @@ async def list_run_events(run_id: str, hub: Hub, caller: Anyone) -> Response:
     return web.Stream(_joined(batches, b"", b"\n", b"\n"), web.NDJSON)
 
 
-@router.get("/runs/{run_id}", response_model=RunDetail)
-async def get_run(run_id: str, hub: Hub, caller: Anyone) -> Response:
+@router.get("/runs/{run_id}", response_model=RunDetail | RunSummary)
+async def get_run(
+    run_id: str,
+    hub: Hub,
+    caller: Anyone,
+    events: Annotated[bool, Query(description="False leaves the events out")] = True,
+) -> Response:
     summary = await hub.store.read(runs.summary, caller.tenant, run_id)
+    if not events:
+        return web.json_response(summary.to_wire())
     batches = hub.runs.events(RunHandle(caller.tenant, run_id, ""))
     opening = dumps(summary.to_wire())[:-1] + b',"events":['
     return web.Stream(_joined(batches, opening, b",", b"]}"), "application/json")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from orca_conductor.routing import Anyone, Hub, Paging, TenantAdmin, api_router, counted
+from orca_conductor.routing import Anyone, Hub, Paging, TenantAdmin, api_router, counted, refusals
 from orca_core.store import sessions
 from orca_core.wire import Name, Session, Strict, Wire
 
@@ -37,7 +37,7 @@ async def list_sessions(
     return counted(response, await hub.store.read(sessions.listing, caller.tenant, profile, q, page))
 
 
-@router.post("/sessions", status_code=201)
+@router.post("/sessions", status_code=201, responses=refusals(404, 429))
 async def create_session(body: SessionRequest, hub: Hub, caller: Anyone) -> SessionCreated:
     return SessionCreated(session_id=await hub.sessions.create(caller.tenant, body.profile), profile=body.profile)
 
