@@ -78,6 +78,8 @@ class RunSummary(Wire):
     started_at: str
     finished_at: str | None = None
     usage: Usage | None = None
+    root_id: str | None = None
+    """The run at the top of its delegation tree. Absent if it was not delegated."""
 
 
 class RunDetail(RunSummary):
