@@ -24,7 +24,7 @@ RUN --mount=type=cache,target=/root/.cache/pip \
 ENV PATH=/opt/orca/bin:$PATH PYTHONUNBUFFERED=1
 
 FROM dependencies
-RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir --no-deps --no-index --no-build-isolation /source
+COPY . /opt/orca/source
+RUN pip install --no-cache-dir --no-deps --no-index --no-build-isolation /opt/orca/source
 USER 10001:10001
 ENTRYPOINT ["orcactl"]

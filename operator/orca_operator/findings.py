@@ -8,7 +8,7 @@ from orca_core.fleet import MemberState
 from orca_core.resources import MemberStatus, RunnerSpec, SandboxPhase
 from orca_operator.render.probe import NOT_ENFORCED
 
-_STARTING = ("ContainerCreating", "PodInitializing")
+_USUAL_WAITS = ("ContainerCreating", "PodInitializing")
 _MESSAGE_CHARACTERS = 600
 
 
@@ -18,6 +18,10 @@ class Finding(NamedTuple):
     holds: bool | None
     reason: str
     message: str
+
+
+NOT_UP_YET = "the pod is starting"
+STARTING = Finding(False, "Starting", NOT_UP_YET)
 
 
 def sandbox(pod: Json | None) -> tuple[SandboxPhase, Finding]:
@@ -49,9 +53,10 @@ def sandbox(pod: Json | None) -> tuple[SandboxPhase, Finding]:
 
 def member(pod: Json, drain: bool) -> tuple[MemberState, str | None]:
     """The operator's view of a runner pod. Conductors add their own probe's, and the worse one stands."""
-    if "running" not in _container(pod, "runner").get("state", {}) or not pod["status"].get("podIP"):
+    container = _container(pod, "runner")
+    if "running" not in container.get("state", {}) or not container.get("started") or not pod["status"].get("podIP"):
         finding = _fault(pod) or _delay(pod)
-        return "unreachable", f"{finding.reason}: {finding.message}"
+        return "unreachable", NOT_UP_YET if finding == STARTING else f"{finding.reason}: {finding.message}"
     return "draining" if drain or "deletionTimestamp" in pod["metadata"] else "live", None
 
 
@@ -62,14 +67,14 @@ def runner(spec: RunnerSpec, members: list[MemberStatus], stateful_set: Json) ->
         return Finding(False, "ScaledToZero", "replicas is 0")
     if spec.drain:
         return Finding(False, "Draining", "spec.drain is set, so the pods take no new sessions")
-    if down := next((one for one in members if one.state == "unreachable"), None):
+    if down := next((one for one in members if one.state == "unreachable" and one.message != NOT_UP_YET), None):
         return Finding(False, "PodUnreachable", f"{tally}; {down.pod}: {down.message}")
     if len(members) < spec.replicas:
         name = stateful_set["metadata"]["name"]
         return Finding(False, "PodsMissing", f"{tally}; if this lasts, see `kubectl describe statefulset {name}`")
     current = progress.get("observedGeneration") == stateful_set["metadata"]["generation"]
     if not current or states["live"] < spec.replicas or progress.get("updatedReplicas", 0) < spec.replicas:
-        return Finding(False, "RollingOut", f"{tally}; pods are being replaced")
+        return Finding(False, "RollingOut", f"{tally}; pods are starting or stopping")
     return Finding(True, "Live", tally)
 
 
@@ -102,7 +107,7 @@ def _fault(pod: Json) -> Finding | None:
     """A container that cannot start, or that keeps ending."""
     for one in _containers(pod):
         waiting, last = one.get("state", {}).get("waiting"), one.get("lastState", {}).get("terminated")
-        if waiting and waiting.get("reason") not in (None, *_STARTING):
+        if waiting and waiting.get("reason") not in (None, *_USUAL_WAITS):
             detail = _exit(last) if last else waiting.get("message", "")[:_MESSAGE_CHARACTERS]
             return Finding(False, waiting["reason"], f"container {one['name']} ({one['image']}): {detail}")
     return None
@@ -121,6 +126,3 @@ def _delay(pod: Json) -> Finding:
 def _exit(ended: Json) -> str:
     last_words = ended.get("message", "").strip()[-_MESSAGE_CHARACTERS:]
     return f"exit code {ended['exitCode']} ({ended.get('reason', 'Error')}) {last_words}".strip()
-
-
-STARTING = Finding(False, "Starting", "the pod is starting")

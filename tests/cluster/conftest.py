@@ -7,8 +7,10 @@ import pytest
 
 from tests.cluster import clusters
 from tests.cluster.release import Release, manifest, namespace
+from tests.runtimes.model import RuntimesModel
 from tests.support.api import unique
-from tests.support.model import mock_model
+from tests.support.model import call, mock_model, say, script
+from tests.support.waiting import eventually
 
 _HERE = Path(__file__).parent
 _releases = []
@@ -42,7 +44,7 @@ def cluster(pytestconfig):
 
 @pytest.fixture(scope="session")
 def model(cluster):
-    with mock_model(cluster.host) as model:
+    with mock_model(cluster.host, RuntimesModel()) as model:
         yield model
 
 
@@ -71,7 +73,6 @@ def release(cluster, new_release, pytestconfig):
                 "allowedTenants": ["default", "team-a"],
             },
             "tenants": {"secretNamespaces": ["team-a"]},
-            "uninstall": {"drainSeconds": 5},
         },
     )
     # A kept release must pick up the new address of the mock provider.
@@ -93,6 +94,22 @@ def api(release):
 def agent(release):
     """A profile that only the default Runner serves."""
     return release.profile(runnerSelector={"pool": "default"})
+
+
+@pytest.fixture
+def held(api, model):
+    """`run, go_on = held(profile)` gives a run that has called `bash`, and waits in a model call until `go_on()`."""
+    gates = []
+
+    def start(profile, command="echo kept > note", session=None):
+        gates.append(gate := unique("gate"))
+        run = api.submit(profile, script(call("bash", command=command), say("done", gate=gate), note="held"), session)
+        eventually(lambda: gate in model.streaming, 120)
+        return run, lambda: model.open(gate)
+
+    yield start
+    for gate in gates:
+        model.open(gate)
 
 
 @pytest.fixture

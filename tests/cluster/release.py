@@ -4,12 +4,14 @@ import base64
 import json
 import re
 import subprocess
-from contextlib import contextmanager, suppress
+import time
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 
 from tests.cluster.clusters import NODE_PORT, REPOSITORY, ROOT, program
 from tests.support.api import Api, unique
+from tests.support.model import call, script
 from tests.support.waiting import eventually
 
 API_VERSION = "orcafleet.dev/v1alpha1"
@@ -43,6 +45,10 @@ def condition(item, kind="Ready"):
     return found[0] if found and found[0]["observedGeneration"] == item["metadata"]["generation"] else {}
 
 
+def bash(command):
+    return script(call("bash", command=command))
+
+
 def name_of(item):
     return item["metadata"]["name"]
 
@@ -52,13 +58,16 @@ class Release:
         self.cluster, self.name, self.namespace, self.provider_env = cluster, name, namespace, provider_env
         self.prefix = name.replace(".", "-")
         self.provider_keys = [{"secretRef": {"name": "provider-keys"}}]
-        self.api = None
+        self._open = ExitStack()
         defaults = {
             "image": {"repository": REPOSITORY, "tag": cluster.tag},
             "postgres": {"image": cluster.postgres_image},
             "conductor": {"service": {"type": "NodePort", "nodePort": NODE_PORT}},
             "runner": {"envFrom": self.provider_keys, "resources": {"requests": {"cpu": "20m"}}},
-            "sandbox": {"workerResources": {"requests": {"cpu": "1m"}}, "shellRequests": {"cpu": "1m"}},
+            "sandbox": {
+                "workerResources": {"requests": {"cpu": "1m", "memory": "32Mi"}},
+                "shellRequests": {"cpu": "1m"},
+            },
         }
         self.values = merged(defaults, values or {})
 
@@ -70,9 +79,12 @@ class Release:
         )
         self.upgrade()
         self.close()
-        self.url = f"http://{self.cluster.node_host}:{NODE_PORT}"
-        self.api = Api(self.url, self.secret(f"{self.prefix}-admin")["api-key"])
         self.settle()
+        self.url = f"http://{self.cluster.node_host}:{NODE_PORT}"
+        if self.values["conductor"]["service"]["type"] == "ClusterIP":
+            self.url = self._open.enter_context(self.forwarded(f"service/{self.prefix}-conductor", 8080))
+        self.api = self._open.enter_context(Api(self.url, self.secret(f"{self.prefix}-admin")["api-key"]))
+        eventually(self._answers, what="the conductor's Service")
 
     def upgrade(self, changes=None):
         self.values = merged(self.values, changes or {})
@@ -82,17 +94,24 @@ class Release:
         """Waits until every component runs what was last applied."""
         for component in ("operator", "conductor"):
             self.kubectl("rollout", "status", f"deployment/{self.prefix}-{component}", "--timeout=240s")
-        eventually(self._answers, what="the conductor's Service")
         self.wait("runner", "default", seconds=240)
 
-    def remove(self):
-        self.close()
-        self.helm("uninstall", self.name, "--ignore-not-found")
-        self.cluster.kubectl("delete", "namespace", self.namespace, "--ignore-not-found", "--wait=false")
-
     def close(self):
-        if self.api:
-            self.api.close()
+        self._open.close()
+
+    @contextmanager
+    def operator_down(self):
+        self.kubectl("scale", f"deployment/{self.prefix}-operator", "--replicas=0")
+        try:
+            eventually(lambda: not self.pods("operator"))
+            yield
+        finally:
+            self.kubectl("scale", f"deployment/{self.prefix}-operator", "--replicas=1")
+
+    def evict(self, pod):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        path = f"/api/v1/namespaces/{self.namespace}/pods/{pod}/eviction"
+        self.kubectl("create", "--raw", path, "-f", "-", input=json.dumps(eviction))
 
     def _answers(self):
         with suppress(httpx.TransportError):
@@ -122,6 +141,7 @@ class Release:
         found = {}
 
         def reached():
+            time.sleep(0.1)  # Each look starts a process.
             found.update(condition(self.get(kind, name, "--namespace", namespace or self.namespace), of))
             return found.get("reason") == reason if reason else found.get("status") == "True"
 
@@ -159,8 +179,12 @@ class Release:
         members = (api or self.api).read("/api/topology")
         return {httpx.URL(one["url"]).host.partition(".")[0]: one for one in members if one.get("runner") == runner}
 
+    def pool_profile(self, runner, **spec):
+        """A profile, made over REST, that only this Runner serves."""
+        return self.api.profile(runnerSelector={"pool": runner}, **spec)
+
     def warm(self, runner="default"):
-        return sum(one.get("sandboxes", {}).get("warm", 0) for one in self.topology(runner).values())
+        return sum((one.get("sandboxes") or {}).get("warm", 0) for one in self.topology(runner).values())
 
     @contextmanager
     def forwarded(self, pod, port):

@@ -9,7 +9,7 @@
 {{- end }}
 
 {{- define "orca.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toString }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion | include "orca.text" }}
 {{- end }}
 
 {{/* Takes (list $ COMPONENT), as do the others with no comment. */}}

@@ -95,7 +95,7 @@ class Runners:
             state, message = findings.member(pod, runner["spec"]["drain"])
             topology = self._fleet.members.get(url)
             if state != "unreachable" and (not topology or topology.state == "unreachable"):
-                state, message = "unreachable", (topology and topology.error) or "no conductor has reached it yet"
+                state, message = "unreachable", (topology and topology.error) or findings.NOT_UP_YET
             elif state != "unreachable" and topology:
                 state = max(state, topology.state, key=_STATES.index)
                 seen.append(topology)
