@@ -14,6 +14,7 @@ from orca_core import placement
 from orca_core.errors import Forbidden, Invalid, OrcaError
 
 _NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
 _CONNECT_SECONDS = 10
 _REDIRECTS = 10
 # What a request, or reading its answer, can raise. `explain` words each.
@@ -26,7 +27,7 @@ def is_public(address: str) -> bool:
     if isinstance(parsed, IPv6Address):
         translated = ip_address(int(parsed) & 0xFFFFFFFF) if parsed in _NAT64 or int(parsed) < 2**32 else None
         parsed = parsed.ipv4_mapped or parsed.sixtofour or translated or parsed
-    return parsed.is_global and not parsed.is_multicast and not getattr(parsed, "is_site_local", False)
+    return parsed.is_global and not parsed.is_multicast and (parsed.version == 4 or parsed in _GLOBAL_UNICAST)
 
 
 def is_among(target: URL, hosts: list[str]) -> bool:

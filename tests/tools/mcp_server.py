@@ -5,8 +5,10 @@ with mcp_server() as server:
 """
 
 import asyncio
+import gc
 import socket
 import threading
+import warnings
 from collections import deque
 from contextlib import contextmanager
 
@@ -130,5 +132,8 @@ def mcp_server(host="127.0.0.1", port=0, **uvicorn_options):
         try:
             yield external
         finally:
-            server.should_exit = True
-            thread.join(30)
+            # The SDK leaves the streams of a call unclosed when its server stops under it.
+            with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+                server.should_exit = True
+                thread.join(30)
+                gc.collect()

@@ -50,6 +50,10 @@ def called(url, name, arguments, revision="auto", **options):
     return asyncio.run(ask())
 
 
+def pending(api, run):
+    return [one for one in api.read("/api/approvals") if one["runId"] == run.id]
+
+
 @contextmanager
 def live_run(fleet, **spec):
     gate = unique("gate")
@@ -128,33 +132,27 @@ def test_an_external_server_is_listed_apart_under_its_own_names(fleet, external)
 def test_a_wait_for_approval_outlasts_the_clients_idle_timeout(fleet, api):
     """The clients give up after 19 s of silence, and the wait is longer: pings bridge it on both revisions."""
 
-    def decide(run):
-        eventually(lambda: len(api.read("/api/approvals", runId=run.id)) == 2)
-        assert not wait(waiting, timeout=20).done
-        for approval in api.read("/api/approvals", runId=run.id):
-            api.ok("POST", f"/api/runs/{run.id}/approvals/{approval['id']}", json={"approve": True})
-
     with live_run(fleet, tools=["time_now"], approvals=["time_now"]) as run, ThreadPoolExecutor() as pool:
         url = url_of(fleet, run.session)
         waiting = [pool.submit(called, url, "time_now", {}, one, read_seconds=19) for one in ("auto", "legacy")]
-        decide(run)
+        eventually(lambda: len(pending(api, run)) == 2)
+        assert not wait(waiting, timeout=20).done
+        for approval in pending(api, run):
+            api.ok("POST", f"/api/runs/{run.id}/approvals/{approval['id']}", json={"approve": True})
 
     assert [list(one.result()[0]) for one in waiting] == [["now"], ["now"]]
 
 
 @revisions
 def test_a_call_whose_client_has_left_can_no_longer_be_approved(fleet, api, revision):
-    def pending():
-        return [one for one in api.read("/api/approvals") if one["runId"] == run.id]
-
     async def leave():
         async with connected(url_of(fleet, run.session), revision) as client:
             calling = asyncio.create_task(client.call_tool("time_now", {}))
-            await asyncio.to_thread(eventually, pending)
+            await asyncio.to_thread(eventually, lambda: pending(api, run))
             calling.cancel()
 
     with live_run(fleet, tools=["time_now"], approvals=["time_now"]) as run:
         asyncio.run(leave())
-        eventually(lambda: not pending())
+        eventually(lambda: not pending(api, run))
 
     assert "stopped before the tool ended" in run.outputs[0]["error"]

@@ -11,6 +11,7 @@ from mcp import Client, MCPError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp_types import INVALID_REQUEST, METHOD_NOT_FOUND
 from pydantic import ValidationError
 
 from orca_core.catalog import Address
@@ -29,6 +30,7 @@ T = TypeVar("T")
 _LIST_SECONDS = 20
 _CALL_SECONDS = 600
 _GOODBYE_SECONDS = 5
+_CHECK = "check its url and transport"
 _TOOLS = 500
 _LISTING_BYTES = 2 * MIB
 
@@ -179,6 +181,10 @@ def _explain(error: BaseException, transport: GuardedTransport | None) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     match error:
+        case httpx2.HTTPStatusError():
+            return f"it answered HTTP {error.response.status_code}, and a redirect to another origin is not followed"
+        case httpx2.SSEError():
+            return f"{error}: {_CHECK}"
         case OrcaError() | httpx2.RequestError():
             return str(error)
         case ConnectionClosedError() if transport and transport.failure:
@@ -186,7 +192,8 @@ def _explain(error: BaseException, transport: GuardedTransport | None) -> str:
         case MCPError():
             # The SDK's parse errors quote an excerpt of the answer, and an excerpt may hold half of a credential.
             message = "its answer is not MCP" if error.message.startswith("Failed to parse") else error.message
+            message += f": {_CHECK}" if error.code in (INVALID_REQUEST, METHOD_NOT_FOUND) else ""
             return f"it answered HTTP {status}: {message}" if status >= 400 else message
         case ValidationError():
             return f"its answer is not valid MCP: {describe_invalid(error.errors())}"
-    return f"it does not speak MCP over this transport ({type(error).__name__}): check its url and transport"
+    return f"it does not speak MCP over this transport ({type(error).__name__}): {_CHECK}"
