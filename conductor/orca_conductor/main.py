@@ -3,10 +3,13 @@
 import logging
 from functools import partial
 
+from starlette.types import ASGIApp
+
 from orca_conductor import app, internal, metrics, seeds
 from orca_conductor.conductor import Conductor
 from orca_conductor.upkeep import Upkeep
 from orca_core import logs, peers, serving, tracing
+from orca_core.bodies import BoundedBodies
 from orca_core.dispatch import HEARTBEAT_SECONDS
 from orca_core.settings import ConductorSettings
 from orca_core.store.database import open_database
@@ -31,7 +34,10 @@ async def _serve(settings: ConductorSettings) -> None:
     ):
         await store.write(seeds.plant, settings.profiles_file)
         conductor = Conductor(settings, store, to_runners, tasks)
-        apps = {settings.port: app.public(conductor), settings.internal_port: internal.application(conductor)}
+        apps: dict[int, ASGIApp] = {
+            settings.port: BoundedBodies(app.public(conductor)),
+            settings.internal_port: internal.application(conductor),
+        }
         _start_upkeep(conductor)
         stop = serving.stop_requested()
         async with serving.listening(settings.host, apps, _GRACE_SECONDS):

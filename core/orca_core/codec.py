@@ -26,6 +26,14 @@ def line(value: Any) -> bytes:
     return to_json(value) + b"\n"
 
 
+def unbreakable(encoded: bytes) -> bytes:
+    """JSON leaves three of Unicode's line breaks raw, and clients built on `splitlines`, as httpx is, split there."""
+    if not encoded.isascii():
+        for character in "\x85\u2028\u2029":
+            encoded = encoded.replace(character.encode(), b"\\u%04x" % ord(character))
+    return encoded
+
+
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 

@@ -4,6 +4,10 @@ KIB = 1024
 MIB = 1024 * KIB
 
 REQUEST_BYTES = 8 * MIB
+# Bodies and prompts over the first size share a budget: in each conductor while they arrive, in each runner while live.
+SMALL_BODY_BYTES = 64 * KIB
+LARGE_BODIES_BYTES = 128 * MIB
+PAGE_BYTES = 64 * MIB
 EVENT_BYTES = 1 * MIB
 ANSWER_BYTES = 8 * MIB
 RUN_LOG_BYTES = 128 * MIB

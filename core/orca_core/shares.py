@@ -16,17 +16,18 @@ class Shares:
         self.total = 0
         self._held: Counter[str] = Counter()
 
-    def take(self, tenant: str, *, from_reserve: bool = False) -> None:
+    def take(self, tenant: str, amount: int = 1, *, from_reserve: bool = False) -> None:
+        """Any amount is granted while some of the share is left, so the last one may overshoot."""
         held = self._held[tenant]
         left_by_others = self.capacity - (self.total - held)
         if held >= (left_by_others if from_reserve else left_by_others * 3 / 4):
             raise Overloaded(f"too many {self._what}: try again shortly")
-        self._held[tenant] += 1
-        self.total += 1
+        self._held[tenant] += amount
+        self.total += amount
 
-    def give_back(self, tenant: str) -> None:
-        self.total -= 1
-        self._held[tenant] -= 1
+    def give_back(self, tenant: str, amount: int = 1) -> None:
+        self.total -= amount
+        self._held[tenant] -= amount
         if not self._held[tenant]:
             del self._held[tenant]
 

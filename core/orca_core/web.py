@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from orca_core.codec import dumps
-from orca_core.errors import Invalid, OrcaError, TooLarge, Unauthorized, describe_invalid
+from orca_core.errors import Invalid, OrcaError, TooLarge, Unauthorized, Unavailable, describe_invalid
 from orca_core.limits import mebibytes
 
 NDJSON = "application/x-ndjson"
@@ -138,4 +138,7 @@ class Stream(Response):
                     self._among.scopes.discard(connected)
         except ClientDisconnect:
             pass
+        except Unavailable:
+            # The status has been sent. With no end to the body the connection is dropped, which a client notices.
+            return
         await send({"type": "http.response.body"})

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from orca_core import events
+from orca_core.codec import unbreakable
 from orca_core.dispatch import HEARTBEAT_SECONDS
 from orca_core.errors import Unavailable
 from orca_core.limits import KIB
@@ -39,7 +40,7 @@ class EventLog:
         return bool(self._pending)
 
     def add(self, kind: str, **fields: Any) -> None:
-        self._pending.append(events.encode(kind, self._numbered + 1, **fields))
+        self._pending.append(unbreakable(events.encode(kind, self._numbered + 1, **fields)))
         self._numbered += 1
         self.size += len(self._pending[-1])
 

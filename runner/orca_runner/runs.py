@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from orca_core.dispatch import HEARTBEAT_SECONDS, Dispatch
 from orca_core.errors import Conflict, Invalid, Misdirected, NotFound, Unavailable
+from orca_core.limits import LARGE_BODIES_BYTES, SMALL_BODY_BYTES
 from orca_core.shares import Shares
 from orca_runner import budget, execution
 from orca_runner.journal import Fenced, Taken
 from orca_runner.run import Run
-from orca_runner.session import Session
 
 if TYPE_CHECKING:
     from orca_runner.runner import Runner
@@ -27,6 +27,7 @@ class Runs:
         self._slots = Shares("live runs", runner.settings.max_runs)
         # Those that hold or await a sandbox. Its capacity follows the pool's.
         self._sandbox_slots = Shares("runs waiting for a sandbox", 0)
+        self._large_prompts = Shares("live runs with large prompts", LARGE_BODIES_BYTES)
 
     def __iter__(self) -> Iterator[Run]:
         return iter(list(self._live.values()))
@@ -63,11 +64,11 @@ class Runs:
         else:
             raise Invalid("a run needs a profile or a session")
         run = session.run = Run(runner, session, dispatch)
-        held: list[Shares] = []
+        held: list[tuple[Shares, int]] = []
         try:
-            for slots in self._slots_for(session):
-                slots.take(session.tenant, from_reserve=bool(dispatch.lineage))
-                held.append(slots)
+            for shares, amount in self._needs(run):
+                shares.take(session.tenant, amount, from_reserve=bool(dispatch.lineage))
+                held.append((shares, amount))
             self._live[run.id] = run
             await self._commit(run, dispatch, deadline)
         except BaseException:
@@ -80,16 +81,19 @@ class Runs:
         runner.tasks.start(execution.execute(run, lambda: self._release(run, held)))
         return run
 
-    def _slots_for(self, session: Session) -> list[Shares]:
-        if session.profile.worker_mode == "static":
-            return [self._slots]
-        self._sandbox_slots.capacity = self._runner.pool.capacity
-        return [self._slots, self._sandbox_slots]
+    def _needs(self, run: Run) -> Iterator[tuple[Shares, int]]:
+        yield self._slots, 1
+        if run.session.profile.worker_mode == "sandbox":
+            self._sandbox_slots.capacity = self._runner.pool.capacity
+            yield self._sandbox_slots, 1
+        if (size := len(run.task.prompt)) > SMALL_BODY_BYTES:
+            yield self._large_prompts, size
 
-    def _release(self, run: Run, held: list[Shares]) -> None:
+    def _release(self, run: Run, held: list[tuple[Shares, int]]) -> None:
         self._live.pop(run.id, None)
         while held:
-            held.pop().give_back(run.session.tenant)
+            shares, amount = held.pop()
+            shares.give_back(run.session.tenant, amount)
 
     async def _commit(self, run: Run, dispatch: Dispatch, deadline: float) -> None:
         session, task, journal = run.session, run.task, self._runner.journal

@@ -46,7 +46,8 @@ class SharedWorker:
                     with suppress(TimeoutError, aiohttp.ClientError):
                         await asyncio.wait_for(response.content.wait_eof(), 1)
         except aiohttp.ClientError as error:
-            raise WorkerLost(f"the shared worker stopped answering: {error}") from None
+            cause = error.strerror if isinstance(error, OSError) else None
+            raise WorkerLost(f"the shared worker stopped answering: {cause or 'it dropped the connection'}") from None
 
     @asynccontextmanager
     async def _while_alive(self) -> AsyncIterator[None]:

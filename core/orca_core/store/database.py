@@ -84,7 +84,10 @@ async def open_database(url: str, patience_seconds: float = 120) -> AsyncIterato
 
 class _Sqlite(Database):
     def __init__(self, path: Path) -> None:
-        path.touch(mode=0o600)
+        try:
+            path.touch(mode=0o600)
+        except OSError as error:
+            raise Invalid(f"cannot open the database {path}: {error.strerror}: check ORCA_DATABASE_URL") from None
         self._engine = sa.create_engine(
             "sqlite://", creator=partial(self._connect, path), poolclass=sa.NullPool, hide_parameters=True, **_JSON
         )

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from orca_core.codec import Json, timestamp
-from orca_core.errors import NotFound
-from orca_core.limits import MIB
+from orca_core.errors import NotFound, TooLarge
+from orca_core.limits import MIB, PAGE_BYTES, mebibytes
 from orca_core.store import ledger, sql
-from orca_core.store.schema import TOKEN_COLUMNS, run_events, runs
+from orca_core.store.schema import FAILED, TOKEN_COLUMNS, run_events, runs
 from orca_core.store.sql import Page, Row
 from orca_core.wire import RunSummary
 
@@ -50,17 +50,31 @@ def summary(connection: Connection, tenant: str, run_id: str) -> RunSummary:
 
 
 def listing(connection: Connection, tenant: str, only: Filter, page: Page) -> tuple[list[RunSummary], int]:
-    wanted = {name: value for name, value in only._asdict().items() if value}
-    query = runs.select().filter_by(**wanted).order_by(runs.c.started_at.desc(), runs.c.id.desc())
+    newest_first = runs.c.started_at.desc(), runs.c.id.desc()
+    query = _matching(tenant, only).order_by(*newest_first)
     if only.session_id or only.root_id:
-        # The concatenation keeps the planner off the tenant's index, which would walk all of its runs in order.
-        rows, total = sql.paged(connection, query.where(runs.c.tenant + "" == tenant), page)
+        rows, total = sql.paged(connection, query, page)
     else:
-        rows = sql.rows_of(connection, query.where(runs.c.tenant == tenant), page)
-        total = ledger.kept(connection, tenant, only.profile, only.status)
+        rows, total = sql.rows_of(connection, query, page), ledger.kept(connection, tenant, only.profile, only.status)
         if only.status in (None, "running"):
-            total += sql.count(connection, query.where(runs.c.tenant == tenant, runs.c.status == "running"))
-    return [_summary(row) for row in rows], total
+            total += sql.count(connection, _matching(tenant, only._replace(status="running")))
+    chosen = runs.c.id.in_([row.id for row in rows])
+    size = connection.scalar(sa.select(sa.func.sum(sa.func.length(runs.c.task))).where(chosen)) or 0
+    if size > PAGE_BYTES:
+        raise TooLarge(f"these runs' prompts are over the limit of {mebibytes(PAGE_BYTES)} a page: lower `limit`")
+    return [_summary(row) for row in connection.execute(runs.select().where(chosen).order_by(*newest_first))], total
+
+
+def _matching(tenant: str, only: Filter) -> sql.Select:
+    """The runs' ids. A concatenation keeps the planner off a column's index, where it would walk too many runs."""
+    wanted = {name: value for name, value in only._asdict().items() if value} | {"tenant": tenant}
+    common = "tenant" if only.session_id or only.root_id else None
+    if only.profile and not common:
+        common = {"running": "profile", "ok": "status"}.get(only.status or "")
+    query = sa.select(runs.c.id)
+    for name, value in wanted.items():
+        query = query.where((runs.c[name] + "" if name == common else runs.c[name]) == value)
+    return query if only.status in (None, "running", "ok") else query.where(sa.text(FAILED))
 
 
 def events_after(connection: Connection, run_id: str, cursor: int) -> list[bytes]:

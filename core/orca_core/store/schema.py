@@ -30,6 +30,8 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
 
 
 TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_create_tokens")
+# A query must say this in these very words to be given the index of failed runs, which costs other runs nothing.
+FAILED = "status IN ('error', 'cancelled', 'interrupted')"
 
 tenants = sa.Table(
     "tenants",
@@ -150,6 +152,7 @@ runs = sa.Table(
     sa.Index("runs_by_profile", "tenant", "profile", "started_at", "id"),
     sa.Index("runs_by_status", "tenant", "status", "started_at", "id"),
     sa.Index("runs_by_session", "session_id"),
+    partial_index("runs_failed", "tenant", "profile", "status", "started_at", "id", where=FAILED),
     partial_index("runs_by_root", "root_id", where="root_id IS NOT NULL"),
     partial_index("runs_delegated", "parent_id", where="parent_id IS NOT NULL AND finished_at IS NULL"),
     partial_index("runs_by_key", "tenant", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),

@@ -5,8 +5,8 @@ import asyncio
 from orca_core.codec import line, loads
 from orca_core.errors import Invalid
 from orca_worker import runtimes
-from orca_worker.runtimes.general.model import Call, ContextFull, Model
-from orca_worker.turn import RunFailed, ToolResult, Turn
+from orca_worker.runtimes.general.model import Call, Model
+from orca_worker.turn import ContextFull, RunFailed, ToolResult, Turn
 
 _PARALLEL_CALLS = 16
 

@@ -61,7 +61,7 @@ class Model(model.Model):
             if reason := choice.get("finish_reason"):
                 self.finished = True
                 if reason == "length":
-                    self.cut_short()
+                    self.turn.cut_short()
 
     def _read_call(self, piece: Json) -> None:
         index, call_id, function = piece.pop("index", None), piece.pop("id", None), piece.pop("function", None) or {}

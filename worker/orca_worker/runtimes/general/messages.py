@@ -44,7 +44,7 @@ class Model(model.Model):
                 if text := event["delta"].get("text"):
                     self.turn.text(text)
             case "message_delta" if event["delta"].get("stop_reason") == "max_tokens":
-                self.cut_short()
+                self.turn.cut_short()
             case "message_stop":
                 self.finished = True
 

@@ -1,6 +1,5 @@
 """What the three dialects share: one streamed call through a vendor's SDK, and its failures."""
 
-import re
 import ssl
 from abc import ABC, abstractmethod
 from types import ModuleType
@@ -14,14 +13,7 @@ from orca_core.providers import DIALECT_PATHS
 from orca_worker import runtimes
 from orca_worker.turn import RunFailed, ToolResult, Turn
 
-_CONTEXT_FULL = re.compile(
-    r"context[ _](length|window|size|limit)|prompt is too long|input token count|reduce the length", re.IGNORECASE
-)
 _clients: dict[ModuleType, Any] = {}
-
-
-class ContextFull(RunFailed):
-    pass
 
 
 class Call(NamedTuple):
@@ -88,17 +80,17 @@ class Model(ABC):
                 stream=True,
             )
         except self.sdk.APIStatusError as error:
-            raise self.failure(f"answered {error.status_code}", error.body or error.message) from None
+            raise self.turn.provider_failure(f"answered {error.status_code}", error.body or error.message) from None
         except self.sdk.APIConnectionError as error:
             raise RunFailed(f"the runner's model gateway is out of reach: {error.__cause__}") from None
         try:
             await self._stream(response)
         except (httpx2.HTTPError, ValueError) as error:
-            raise self.failure("sent a broken stream", str(error)) from None
+            raise self.turn.provider_failure("sent a broken stream", str(error)) from None
         finally:
             await response.aclose()
         if not self.finished:
-            raise self.failure("sent a broken stream", "it ended before the reply was complete")
+            raise self.turn.provider_failure("sent a broken stream", "it ended before the reply was complete")
         return self.reply()
 
     async def _stream(self, response: httpx2.Response) -> None:
@@ -108,14 +100,5 @@ class Model(ABC):
                 if line.startswith(b"data:") and line[5:12].strip()[:1] == b"{":
                     event = jiter.from_json(line[5:], cache_mode="keys")
                     if event.get("error") or event.get("type") == "error":
-                        raise self.failure("failed in mid-stream", event)
+                        raise self.turn.provider_failure("failed in mid-stream", event)
                     self.read(event)
-
-    def failure(self, what: str, detail: Any) -> RunFailed:
-        kind = ContextFull if _CONTEXT_FULL.search(str(detail)) else RunFailed
-        while isinstance(detail, dict) and (inner := detail.get("error") or detail.get("message")):
-            detail = inner
-        return kind(f"the model provider {self.gateway['provider']} {what}: {str(detail)[:2000]}")
-
-    def cut_short(self) -> None:
-        self.turn.progress("the model stopped at its limit of output tokens: see limits.maxOutputTokens")

@@ -43,9 +43,9 @@ class Model(model.Model):
                 self.finished = True
             case "response.incomplete":
                 self.finished = True
-                self.cut_short()
+                self.turn.cut_short()
             case "response.failed":
-                raise self.failure("failed in mid-stream", event["response"].get("error"))
+                raise self.turn.provider_failure("failed in mid-stream", event["response"].get("error"))
 
     def reply(self) -> tuple[list[Json], list[Call]]:
         # Reasoning that was cut off before its message or call cannot be replayed.

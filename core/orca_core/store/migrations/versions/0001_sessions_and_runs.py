@@ -122,6 +122,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("root_id IS NOT NULL"),
         postgresql_where=sa.text("root_id IS NOT NULL"),
     )
+    op.create_index(
+        "runs_failed",
+        "runs",
+        ["tenant", "profile", "status", "started_at", "id"],
+        sqlite_where=sa.text("status IN ('error', 'cancelled', 'interrupted')"),
+        postgresql_where=sa.text("status IN ('error', 'cancelled', 'interrupted')"),
+    )
     op.create_index("runs_by_session", "runs", ["session_id"])
     op.create_index("runs_by_start", "runs", ["tenant", "started_at", "id"])
     op.create_index("runs_by_status", "runs", ["tenant", "status", "started_at", "id"])
