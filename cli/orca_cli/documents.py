@@ -1,6 +1,7 @@
 """YAML and JSON files as plain values, read as kubectl reads them and within fixed bounds."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,16 @@ VALUES = 500_000
 DEPTH = 64
 _SUFFIXES = (".yaml", ".yml", ".json")
 _TAG = "tag:yaml.org,2002:"
+# What usually lies behind a syntax error, by what is on its line or the one before.
+_CAUSES = {
+    r"^```": "remove the Markdown fence around it",
+    r"^ *\t": "indent with spaces, not tabs",
+    r"(^ *|:)\xa0": "there is a no-break space, as in text copied from a web page: retype it",
+    r"^ *(//|/\*)": "a comment starts with #, and JSON has none",
+    r"(^ *- |: \[|: \[.*, )@": "put a value that starts with @ in quotes",
+}
+# Helm writes a million so, and YAML 1.1 would take it for text.
+_EXPONENT = re.compile(r"[0-9]+e\+[0-9]{1,2}")
 
 Place = Sequence[str | int]
 
@@ -96,7 +107,7 @@ def _json_documents(source: str, text: str) -> Iterator[Document]:
             if key in found:
                 raise Invalid(f"{source}: the key {key!r} appears twice in one object: keep one")
             found[key] = value
-        return _without_nulls(found)
+        return _as_stored(found)
 
     decoder, position = json.JSONDecoder(object_pairs_hook=mapping), 0
     while (position := json.decoder.WHITESPACE.match(text, position).end()) < len(text):  # type: ignore[attr-defined]
@@ -104,9 +115,13 @@ def _json_documents(source: str, text: str) -> Iterator[Document]:
         yield Document(source, value)
 
 
-def _without_nulls(mapping: dict[str, Any]) -> dict[str, Any]:
-    """To Kubernetes, a field that is null is a field that is not there."""
-    return {key: value for key, value in mapping.items() if value is not None}
+def _as_stored(mapping: dict[str, Any]) -> dict[str, Any]:
+    """To Kubernetes, a field that is null is not there, and 900.0 is a whole number."""
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in mapping.items()
+        if value is not None
+    }
 
 
 def parse_yaml(source: str, text: str) -> list[Document]:
@@ -116,9 +131,10 @@ def parse_yaml(source: str, text: str) -> list[Document]:
         documents = [Document(source, values.of(node), node) for node in yaml.compose_all(text, yaml.CSafeLoader)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        began = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        tabs = ": indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[line - 1 : line]) else ""
-        raise Invalid(f"{source}:{line}: malformed YAML: {error.problem}{began}{tabs}") from None
+        began = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+        cause = next((cause for sign, cause in _CAUSES.items() if re.search(sign, near, re.MULTILINE)), None)
+        raise Invalid(f"{source}:{line}: malformed YAML: {cause or f'{error.problem}{began}'}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Invalid(f"{source}:{line}: malformed YAML: {error.reason}") from None
@@ -154,9 +170,13 @@ class _Values:
             raise self._wrong(node, f"unknown tag {node.tag}: quote a value that starts with '!'")
         if isinstance(node, yaml.SequenceNode):
             return [self.of(item, depth + 1) for item in node.value]
-        return self._mapping(node, depth) if isinstance(node, yaml.MappingNode) else self._scalar(node)
+        if isinstance(node, yaml.ScalarNode):
+            return self._scalar(node)
+        return self._mapping(node, depth)
 
-    def _scalar(self, node: yaml.Node) -> Any:
+    def _scalar(self, node: yaml.ScalarNode) -> Any:
+        if not node.style and _EXPONENT.fullmatch(node.value):
+            return float(node.value)
         # To Kubernetes, dates and base-60 numbers such as 12:30 are text.
         if node.tag.removeprefix(_TAG) not in ("null", "bool", "int", "float") or ":" in node.value:
             return node.value
@@ -165,7 +185,7 @@ class _Values:
         except (ValueError, LookupError):
             raise self._wrong(node, f"the value is no {node.tag.removeprefix(_TAG)}: quote it if it is text") from None
 
-    def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
+    def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         lines: dict[str, int] = {}
@@ -184,7 +204,7 @@ class _Values:
                 if not isinstance(defaults, dict):
                     raise self._wrong(key, "`<<` takes a mapping, or a list of them")
                 merged |= {name: one for name, one in defaults.items() if name not in merged}
-        return _without_nulls(merged | own)
+        return _as_stored(merged | own)
 
     def _wrong(self, node: yaml.Node, problem: str) -> Invalid:
         return Invalid(f"{self._source}:{node.start_mark.line + 1}: {problem}")

@@ -12,7 +12,7 @@ _OUTCOME_CODES = {"cancelled": 7, "interrupted": 8}
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         match sys.argv[1:]:
             # Every sandbox starts this way, and should not hold a command-line parser in memory.

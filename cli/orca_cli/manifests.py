@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import Field, ValidationError
 
@@ -65,9 +65,6 @@ class AgentProfile(_Object):
 
 class Runner(_Object):
     spec: RunnerSpec = Field(default_factory=RunnerSpec)
-
-
-M = TypeVar("M", AgentProfile, Runner)
 
 
 @dataclass
@@ -150,7 +147,9 @@ class _Reader:
         else:
             wrong(["kind"], f"unknown kind {kind!r}: did you mean {nearest(kind, _KINDS) or _KINDS[0]!r}?")
 
-    def _keep(self, model: type[M], kept: list[M], document: Document, at: Place, value: dict[str, Any]) -> None:
+    def _keep(
+        self, model: type[AgentProfile | Runner], kept: list[Any], document: Document, at: Place, value: dict[str, Any]
+    ) -> None:
         value = {key: one for key, one in value.items() if key != "status"}
         if isinstance(value.get("metadata"), dict):
             given = value["metadata"].items()

@@ -24,7 +24,7 @@ def dotted(place: Place) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
 
 
-def explain(error: ValidationError, model: type[BaseModel], value: Any) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def explain(error: ValidationError, model: type[BaseModel], value: Any) -> Iterator[tuple[Place, str]]:
     """It never quotes a value, which may be a secret."""
     told = set()
     for finding in error.errors():
@@ -41,6 +41,8 @@ def explain(error: ValidationError, model: type[BaseModel], value: Any) -> Itera
             yield place, f"must be {expected}" + (f": did you mean {near!r}?" if near else "")
         elif kind == "string_type" and not isinstance(finding["input"], dict | list):
             yield place, "must be text: put it in quotes"
+        elif kind in ("int_type", "bool_type") and isinstance(finding["input"], str):
+            yield place, f"must be {'a whole number' if kind == 'int_type' else 'true or false'}, with no quotes"
         else:
             yield place, finding["msg"].removeprefix("Value error, ").replace("Input should", "must")
 

@@ -1,4 +1,4 @@
-"""Every operation, written once. The pydantic models load on first use: `orcactl` starts sooner without them."""
+"""Every operation, written once. The models are built on first use, which keeps the start of `orcactl` short."""
 
 from __future__ import annotations
 
