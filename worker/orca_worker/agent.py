@@ -48,6 +48,8 @@ class Agent:
             await self._converse(envelope, outbox)
         except OrcaError as error:
             outbox.event({"type": "error", "message": str(error)})
+        except aiohttp.ClientError as error:
+            outbox.event({"type": "error", "message": f"the worker lost its connection to the runner: {error}"})
         except Exception as error:
             log.exception("the run failed", extra={"run_id": envelope["runId"], "session_id": envelope["sessionId"]})
             outbox.event({"type": "error", "message": f"the worker failed: {type(error).__name__}: {error}"})

@@ -143,6 +143,7 @@ def _summary(row: Row) -> RunSummary:
     return RunSummary(
         id=row.id,
         sub_task=row.task,
+        root_id=row.root_id,
         status=row.status,
         started_at=timestamp(row.started_at),
         finished_at=row.finished_at and timestamp(row.finished_at),

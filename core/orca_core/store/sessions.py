@@ -60,9 +60,12 @@ def open_ids(connection: Connection, tenant: str, profile: str | None) -> list[s
 
 
 def resident_ids(connection: Connection, tenant: str) -> list[str]:
-    return list(
-        connection.scalars(sa.select(sessions.c.id).filter_by(tenant=tenant).where(sessions.c.owner.is_not(None)))
-    )
+    return list(connection.scalars(sa.select(sessions.c.id).where(*_resident(tenant))))
+
+
+def _resident(tenant: str) -> tuple[sa.ColumnElement[bool], ...]:
+    """The concatenation keeps the planner off the tenant's index, which would walk its hibernated sessions too."""
+    return sessions.c.owner.is_not(None), sessions.c.tenant + "" == tenant
 
 
 def claim(connection: Connection, tenant: str, session_id: str, lease_id: str) -> Row:
@@ -98,7 +101,7 @@ def let_go(connection: Connection, lease_id: str, session_id: str, epoch: int) -
 def take_sandbox(connection: Connection, tenant: str, session_id: str, limit: int) -> bool:
     """Counts the session among its tenant's sandboxes, if need be in place of the least recently used idle ones."""
     tenants.lock(connection, tenant)
-    holders = _LISTED.where(sessions.c.owner.is_not(None), sessions.c.sandboxed, sessions.c.tenant + "" == tenant)
+    holders = _LISTED.where(*_resident(tenant), sessions.c.sandboxed)
     others = connection.execute(
         holders.where(sessions.c.id != session_id).order_by(sessions.c.id).with_for_update()
     ).all()

@@ -62,6 +62,8 @@ class Model(model.Model):
                 self.finished = True
                 if reason == "length":
                     self.turn.cut_short()
+                elif reason == "content_filter":
+                    raise self.turn.provider_failure("stopped the reply", reason)
 
     def _read_call(self, piece: Json) -> None:
         index, call_id, function = piece.pop("index", None), piece.pop("id", None), piece.pop("function", None) or {}
@@ -81,6 +83,9 @@ class Model(model.Model):
         calls = list(self._calls.values())
         if calls:
             message |= {"tool_calls": calls, "content": message["content"] or None}
+        elif not message["content"]:
+            # Some providers refuse an empty message in a history.
+            return [], []
         return [message], [Call(call["id"], **call["function"]) for call in calls]
 
     def tool_results(self, results: list[tuple[Call, ToolResult]]) -> list[Json]:

@@ -45,6 +45,10 @@ class Model(model.Model):
                     self.turn.text(text)
             case "message_delta" if event["delta"].get("stop_reason") == "max_tokens":
                 self.turn.cut_short()
+            case "message_delta" if event["delta"].get("stop_reason") == "model_context_window_exceeded":
+                self.turn.progress("the model stopped at the end of its context window")
+            case "message_delta" if event["delta"].get("stop_reason") == "refusal":
+                raise self.turn.provider_failure("stopped the reply", "refusal")
             case "message_stop":
                 self.finished = True
 

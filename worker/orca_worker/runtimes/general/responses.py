@@ -31,7 +31,7 @@ class Model(model.Model):
             "instructions": self.system_prompt,
             "max_output_tokens": self.gateway["maxOutputTokens"],
         }
-        return self.body(fields | {"store": False, "include": ["reasoning.encrypted_content"]}, "input")
+        return self.body(fields | {"store": False}, "input")
 
     def read(self, event: Json) -> None:
         match event.get("type"):
@@ -42,6 +42,9 @@ class Model(model.Model):
             case "response.completed":
                 self.finished = True
             case "response.incomplete":
+                reason = (event["response"].get("incomplete_details") or {}).get("reason")
+                if reason != "max_output_tokens":
+                    raise self.turn.provider_failure("stopped the reply", reason)
                 self.finished = True
                 self.turn.cut_short()
             case "response.failed":
