@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from orca_core.errors import Conflict, NotFound
 from orca_core.profiles import Profile
 from orca_core.publishing import Published, PublishSettings
-from orca_core.store import audit, members, publications, sql
+from orca_core.store import audit, members, publications, sql, tenants
 from orca_core.store.audit import Actor
 from orca_core.store.schema import profiles
 
@@ -37,6 +37,7 @@ def names(connection: Connection, tenant: str) -> list[str]:
 
 
 def create(connection: Connection, actor: Actor, profile: Profile, source: Source = "api") -> None:
+    tenants.ensure(connection, actor.tenant)
     if not sql.insert_new(connection, profiles, tenant=actor.tenant, name=profile.name, spec=profile, source=source):
         raise Conflict(f"profile {profile.name!r} already exists")
     audit.record(connection, actor, "profile.create", profile.name)
