@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from orca_core import events
+from orca_core import lazy, events
 from orca_core.codec import dumps, loads
 from orca_core.envelope import Envelope, McpEndpoint
 from orca_core.store import runs as stored
-from orca_runner import attachments, lazy, recollection, skills, toolkit
+from orca_runner import attachments, recollection, skills, toolkit
 from orca_runner.journal import persistently
 from orca_runner.run import Run
 

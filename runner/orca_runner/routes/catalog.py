@@ -4,11 +4,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from orca_core import web
+from orca_core import lazy, web
 from orca_core.catalog import TEST_PATH, Trial
 from orca_core.limits import LINE_BYTES
 from orca_core.shares import Shares
-from orca_runner import lazy
 from orca_runner.routes.control import for_conductors
 from orca_runner.runner import Runner
 

@@ -7,12 +7,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from orca_core import toolsets, web
+from orca_core import lazy, toolsets, web
 from orca_core.codec import loads
 from orca_core.errors import NotFound
 from orca_core.limits import REQUEST_BYTES
 from orca_core.wire import Wire
-from orca_runner import checkpoints, lazy, toolkit
+from orca_runner import checkpoints, toolkit
 from orca_runner.runner import Runner
 from orca_runner.session import Session
 from orca_runner.tools import Tool
