@@ -41,4 +41,7 @@ async def _converse(turn: Turn, home: Home) -> None:
         raise RunFailed(f"the Claude CLI failed: {cause}") from None
     if not reader.finished:
         raise RunFailed("the Claude CLI stopped before it had answered")
-    turn.history, turn.runtime_session_id = await asyncio.to_thread(transcript.read_bytes), session_id
+    history = await asyncio.to_thread(transcript.read_bytes)
+    if reader.last_entry.encode() not in history or not history.endswith(b"\n"):
+        raise RunFailed("the Claude CLI did not save the conversation: check that the worker's disk has room")
+    turn.history, turn.runtime_session_id = history, session_id

@@ -21,15 +21,18 @@ class Reader:
         self._in_mid_reply = False
         self._cut_short = False
         self.finished = False
+        self.last_entry = ""
+        """The id that the model's latest message has in the transcript."""
 
     def read(self, message: Message) -> None:
         match message:
             case StreamEvent(parent_tool_use_id=None):
                 self._read_event(message.event)
-            case AssistantMessage(parent_tool_use_id=None, error=None) if message.message_id != self._streamed_id:
+            case AssistantMessage(parent_tool_use_id=None, error=None):
+                self.last_entry = message.uuid or ""
                 # The CLI asks again without streaming when a server has no streaming route.
                 for block in message.content:
-                    if isinstance(block, TextBlock):
+                    if isinstance(block, TextBlock) and message.message_id != self._streamed_id:
                         self._turn.text(block.text)
             case SystemMessage(subtype="init"):
                 self._begin(message.data)

@@ -1,6 +1,7 @@
 """The `codex` runtime: the Codex SDK and its app server. The thread's rollout file is the conversation."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,8 @@ from orca_worker.runtimes.vendor.home import Home
 from orca_worker.turn import RunFailed, Turn, Unrestorable
 
 T = TypeVar("T")
+_CARRY_ON = "Carry on from where you stopped."
+_WRITING_CHECKS = 400
 
 
 async def run(turn: Turn) -> None:
@@ -30,17 +33,27 @@ async def _converse(turn: Turn, home: Home) -> None:
         thread_id, rollout = await server.open_thread(home)
         prompt = turn.envelope["subtask"]["prompt"]
         try:
-            await server.take_turn(thread_id, prompt)
+            turn_id = await server.take_turn(thread_id, prompt)
         except WindowExceeded:
             # Codex summarises a full thread only when the next turn starts.
-            await server.take_turn(thread_id, "Carry on from where you stopped." if turn.has_acted else prompt)
+            turn_id = await server.take_turn(thread_id, _CARRY_ON if turn.has_acted else prompt)
+        turn.history, turn.runtime_session_id = await _through(turn_id, rollout), thread_id
     except (CodexError, BrokenPipeError) as error:
         raise RunFailed(f"the Codex CLI failed: {str(error)[:2000]}") from None
     finally:
-        # The rollout is complete by the time that a turn is reported to be.
         home.kill()
         await server.close()
-    turn.history, turn.runtime_session_id = await asyncio.to_thread(rollout.read_bytes), thread_id
+
+
+async def _through(turn_id: str, rollout: Path) -> bytes:
+    """The rollout's whole lines, once they record the turn's end: Codex writes them in the background."""
+    ending = re.compile(b'"type":"task_complete".*"%s"' % re.escape(turn_id.encode()))
+    for _ in range(_WRITING_CHECKS):
+        data = await asyncio.to_thread(rollout.read_bytes)
+        if ending.search(lines := data[: data.rfind(b"\n") + 1]):
+            return lines
+        await asyncio.sleep(0.05)
+    raise RunFailed("the Codex CLI did not save the conversation: check that the worker's disk has room")
 
 
 class _Server:
@@ -75,11 +88,12 @@ class _Server:
             raise Unrestorable("the Codex CLI cannot read it") from None
         return thread_id, rollout
 
-    async def take_turn(self, thread_id: str, prompt: str) -> None:
+    async def take_turn(self, thread_id: str, prompt: str) -> str:
         turn_id = (await self._call(self._client.turn_start, thread_id, prompt)).turn.id
         reader = Reader(self._turn)
         while not reader.finished:
             reader.read((await self._call(self._client.next_turn_notification, turn_id)).payload)
+        return turn_id
 
     async def close(self) -> None:
         closing = self._thread.submit(self._client.close)

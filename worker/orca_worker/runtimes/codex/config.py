@@ -66,7 +66,11 @@ async def _catalogue(home: Home) -> list[Json]:
             stdout=PIPE,
             stderr=PIPE,
         )
-        listing, complaint = await process.communicate()
+        try:
+            listing, complaint = await process.communicate()
+        finally:
+            if process.returncode is None:
+                process.kill()
         if process.returncode:
             raise RunFailed(f"the Codex CLI did not start: {complaint.decode(errors='replace')[-2000:]}")
         # The prompts are most of the catalogue's size, and the profile's takes their place.
