@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from orca_core import lazy, events
+from orca_core import events, lazy
 from orca_core.codec import dumps, loads
 from orca_core.envelope import Envelope, McpEndpoint
 from orca_core.store import runs as stored

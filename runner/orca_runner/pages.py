@@ -14,8 +14,8 @@ from orca_runner import guard
 _PAGE_BYTES = 8 * MIB
 _FETCH_SECONDS = 30
 _EXTRACT_SECONDS = 30
+_TOTAL_SECONDS = 180
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; OrcaFleet)", "Accept": "text/html, text/*;q=0.9, */*;q=0.5"}
-_HTML = ("text/html", "application/xhtml+xml")
 _EXTRACTOR = str(Path(__file__).with_name("readable.py"))
 
 
@@ -28,16 +28,12 @@ class Pages:
     async def read(self, url: str) -> Json:
         """Its last `url`, its `content`, and for HTML its `title`."""
         try:
-            async with self._held:
+            async with asyncio.timeout(_TOTAL_SECONDS), self._held:
                 url, kind, charset, body = await self._fetch(url)
-                if kind not in _HTML:
-                    return {"url": url, "content": body.decode(charset or "utf-8-sig", "replace")}
                 async with self._extracting:
-                    return {"url": url} | await _extract(url, charset, body)
+                    return {"url": url} | await _extract(url, kind, charset, body)
         except guard.FAILURES as error:
             raise OrcaError(f"the page could not be read: {guard.explain(error)}") from None
-        except LookupError:
-            raise Invalid("the page could not be read: it names an unknown charset") from None
 
     async def _fetch(self, url: str) -> tuple[str, str, str, bytes]:
         async with asyncio.timeout(_FETCH_SECONDS):
@@ -54,9 +50,9 @@ class Pages:
         return url, kind, response.charset or "", body
 
 
-async def _extract(url: str, charset: str, body: bytes) -> Json:
+async def _extract(url: str, kind: str, charset: str, body: bytes) -> Json:
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", _EXTRACTOR, url, charset),
+        *(sys.executable, "-P", _EXTRACTOR, url, kind, charset),
         env={name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -71,7 +67,7 @@ async def _extract(url: str, charset: str, body: bytes) -> Json:
             process.kill()
         await process.wait()
     if process.returncode:
-        raise OrcaError("its HTML could not be parsed: it is too complex, or names an unknown charset")
+        raise OrcaError("it could not be parsed: it is too complex, or names an unknown charset")
     page: Json = loads(output)
     if not page["content"]:
         raise OrcaError("it has no readable text: it may need JavaScript")

@@ -30,7 +30,7 @@ def count_use(run: Run, matches: list[recall.Match]) -> None:
     async def count() -> None:
         used = [match.memory.id for match in matches]
         with suppress(Unavailable):
-            await run.runner.store.write(memories.touch, space_of(run.session), run.session.profile.name, used)
+            await run.runner.store.write(memories.touch, space_of(run.session), used)
 
     if matches:
         run.runner.tasks.start(count())

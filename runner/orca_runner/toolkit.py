@@ -12,7 +12,7 @@ from orca_runner import metrics
 from orca_runner.journal import Fenced
 from orca_runner.run import Run
 from orca_runner.session import Session
-from orca_runner.tools import Call, Tool
+from orca_runner.tools import Call, Tool, strict_json
 
 log = logging.getLogger(__name__)
 _INPUT_BYTES = EVENT_BYTES - 4 * KIB
@@ -91,7 +91,7 @@ async def _attempt(call: Call, tool: Tool, arguments: object) -> Result:
             raise Invalid("the arguments must be one JSON object")
         gated = toolsets.select(run.session.profile.approvals or (), tool.names, {})
         await run.runner.approvals.require(run, gated[0] if gated else tool.name, arguments)
-        output = await tool.function(call, arguments)
+        output = strict_json(await tool.function(call, arguments))
     except OrcaError as error:
         return Result({"error": str(error)[:8000]}, True)
     except Fenced:

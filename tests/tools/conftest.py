@@ -16,6 +16,11 @@ async def whose_call(call: Call, loud: bool = False) -> dict:
     """Says whom it works for."""
     profile = call.profile_name.upper() if loud else call.profile_name
     return {"who": [call.tenant, call.session_id, profile, call.run_id, call.depth]}
+
+@tool()
+async def careless(call: Call) -> dict:
+    """Breaks the rules."""
+    return [float("nan")]
 '''
 
 

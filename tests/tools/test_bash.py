@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -25,8 +26,11 @@ def bash(command, **options):
 
 
 def sleepers(fleet, seconds):
-    found = psutil.Process(fleet.runners[0].process.pid).children(recursive=True)
-    return [one for one in found if one.as_dict(["cmdline"])["cmdline"] == ["sleep", seconds]] if found else []
+    found = []
+    for one in psutil.Process(fleet.runners[0].process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [one] if one.cmdline() == ["sleep", seconds] else []
+    return found
 
 
 def tree():

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 
 import httpx
@@ -103,6 +103,13 @@ def test_a_plug_in_tool_is_told_whom_it_works_for_on_both_paths(fleet, api):
     assert "@desk" in [bundle["value"] for bundle in api.read("/api/capability-bundles")["bundles"]]
 
 
+def test_whatever_a_tool_returns_reaches_clients_as_a_json_object(api):
+    run = api.run(api.profile(workerMode="static", tools=["careless"]), script(call("careless")))
+
+    assert run.outputs == [{"result": [None]}]
+    assert run.answer
+
+
 def test_the_endpoint_needs_a_token_and_is_gone_after_shutdown(fleet, api):
     session = api.ok("POST", "/api/sessions", 201, json={"profile": api.profile()})["sessionId"]
     url, worker_port = url_of(fleet, session), fleet.runners[0].env["ORCA_WORKER_PORT"]
@@ -129,18 +136,26 @@ def test_an_external_server_is_listed_apart_under_its_own_names(fleet, external)
     assert [event["toolName"] for event in run.of("tool_call")] == ["mcp__ext__echo"]
 
 
-def test_a_wait_for_approval_outlasts_the_clients_idle_timeout(fleet, api):
-    """The clients give up after 19 s of silence, and the wait is longer: pings bridge it on both revisions."""
+def test_a_long_wait_for_approval_is_bridged_by_pings_on_both_revisions(fleet, api):
+    def ask(revision):
+        meta = {"io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": {}}
+        params = {"name": "time_now"} | ({"_meta": meta} if revision >= "2026" else {})
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        headers = {"MCP-Protocol-Version": revision, "Mcp-Method": "tools/call", "Mcp-Name": "time_now"}
+        with runner.stream("POST", url_of(fleet, run.session), json=body, headers=headers) as response:
+            lines = response.iter_lines()
+            assert next(lines).startswith(": ping")
+            pinged.append(revision)
+            return next(json.loads(line[5:]) for line in lines if line.startswith("data:"))["result"]
 
+    runner, pinged = fleet.http(fleet.runners[0].url), []
     with live_run(fleet, tools=["time_now"], approvals=["time_now"]) as run, ThreadPoolExecutor() as pool:
-        url = url_of(fleet, run.session)
-        waiting = [pool.submit(called, url, "time_now", {}, one, read_seconds=19) for one in ("auto", "legacy")]
-        eventually(lambda: len(pending(api, run)) == 2)
-        assert not wait(waiting, timeout=20).done
+        answers = pool.map(ask, ("2025-06-18", "2026-07-28"))
+        eventually(lambda: len(pinged) == 2)
         for approval in pending(api, run):
             api.ok("POST", f"/api/runs/{run.id}/approvals/{approval['id']}", json={"approve": True})
 
-    assert [list(one.result()[0]) for one in waiting] == [["now"], ["now"]]
+    assert [list(json.loads(one["content"][0]["text"])) for one in answers] == [["now"], ["now"]]
 
 
 @revisions

@@ -108,6 +108,13 @@ def test_a_variable_is_sent_only_where_it_is_granted(fleet, api, external):
     assert {headers["authorization"] for headers in external.headers} == {f"Bearer {VARIABLE}"}
 
 
+def test_a_user_and_password_in_the_url_are_sent_as_basic_authentication(api, external):
+    url = external.entry()["url"].replace("//", "//me:word@")
+
+    assert api.ok("POST", "/api/mcp-servers/test", json={"url": url})["ok"]
+    assert external.headers[-1]["authorization"] == "Basic bWU6d29yZA=="
+
+
 def test_a_secrets_value_is_not_searched_for_references(api, external):
     entry = external.entry(headers={"X-Key": f"secret://{secret(api, '${GRANTED}')}"})
 

@@ -144,7 +144,7 @@ def test_rare_words_then_recency_and_use_decide_the_order(transact):
         old, used, _ = (save(connection, f"garden {name}") for name in ("old", "used", "fresh"))
         aged = memories.memories.update().filter_by(id=old.id).values(accessed_at=time.time() - 90 * 86400)
         connection.execute(aged)
-        memories.touch(connection, OWN, "agent", [used.id])
+        memories.touch(connection, OWN, [used.id])
         save(connection, "zebra crossing")
         return best(connection, "garden zebra", 9)
 

@@ -97,7 +97,7 @@ def save(connection: Connection, space: Space, profile: str, new: NewMemory, sou
 
 
 def get(connection: Connection, space: Space, profile: str, memory_id: str) -> Memory:
-    return public(_found(connection.execute(bank(space, profile).filter_by(id=memory_id)).first(), memory_id))
+    return public(_find(connection, space, profile, memory_id))
 
 
 def exist(connection: Connection, space: Space, profile: str) -> bool:
@@ -111,13 +111,13 @@ def listing(connection: Connection, space: Space, profile: str, page: sql.Page) 
 
 def delete(connection: Connection, space: Space, profile: str, memory_id: str) -> None:
     quota.lock(connection, space)
-    named = memories.delete().filter_by(**space._asdict(), profile=profile, id=memory_id)
-    quota.charge(connection, space, -_size(_found(connection.execute(named.returning(memories)).first(), memory_id)))
+    quota.charge(connection, space, -_size(_find(connection, space, profile, memory_id)))
+    connection.execute(memories.delete().filter_by(id=memory_id))
 
 
-def touch(connection: Connection, space: Space, profile: str, memory_ids: Iterable[str]) -> None:
-    """Counts a use. A conversation leaves no mark on the memories that it shares with others."""
-    own = bank(space, profile).with_only_columns(memories.c.number).where(memories.c.id.in_(memory_ids))
+def touch(connection: Connection, space: Space, memory_ids: Iterable[str]) -> None:
+    """Counts a use of memories that a search gave. A conversation leaves no mark on those that it shares."""
+    own = sa.select(memories.c.number).where(memories.c.id.in_(memory_ids), memories.c.scope == space.scope)
     # A row that another run is counting is skipped, so that two runs never wait for each other.
     free = memories.update().where(memories.c.number.in_(own.with_for_update(skip_locked=True)))
     connection.execute(free.values(accessed_at=time.time(), accesses=memories.c.accesses + 1))
@@ -125,6 +125,11 @@ def touch(connection: Connection, space: Space, profile: str, memory_ids: Iterab
 
 def bank(space: Space, profile: str) -> sql.Select:
     return memories.select().filter_by(**space._asdict(), profile=profile)
+
+
+def belongs(row: sql.Row, space: Space, profile: str) -> bool:
+    """For rows found by another index. Compared in SQL, these columns draw the planner to walk the whole bank."""
+    return (row.tenant, row.scope, row.profile) == (*space, profile)
 
 
 def public(row: sql.Row) -> Memory:
@@ -149,7 +154,8 @@ def _size(row: sql.Row) -> int:
     return len(row.content.encode()) + quota.ITEM_BYTES
 
 
-def _found(row: sql.Row | None, memory_id: str) -> sql.Row:
-    if row is None:
+def _find(connection: Connection, space: Space, profile: str, memory_id: str) -> sql.Row:
+    row = connection.execute(memories.select().filter_by(id=memory_id)).first()
+    if row is None or not belongs(row, space, profile):
         raise NotFound(f"no memory {memory_id!r}")
     return row

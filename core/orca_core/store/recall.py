@@ -32,6 +32,7 @@ _SOME = {
     "postgresql": "SELECT number FROM memories WHERE terms @@ (SELECT CAST(:term{at} AS tsquery))",
 }
 _AND = {"sqlite": " AND ", "postgresql": " & "}
+_OR = {"sqlite": " OR ", "postgresql": " | "}
 
 
 class Relevance(Wire):
@@ -66,10 +67,8 @@ def search(connection: Connection, space: Space, profile: str, query: str, limit
         frequency.update({term: len(numbers) for term, numbers in holders.items()})
         if holders:
             chosen = memories.select().where(memories.c.number.in_(_candidates(connection, mark, holders)))
-            # Two banks may have one mark. Compared in SQL, these columns would draw the planner to the wrong index.
-            rows = (
-                row for row in connection.execute(chosen) if (row.tenant, row.scope, row.profile) == (*bank, profile)
-            )
+            # Two banks may have one mark.
+            rows = (row for row in connection.execute(chosen) if stored.belongs(row, bank, profile))
             found += [(row, set(row.terms.replace("'", "").replace(mark, "").split())) for row in rows]
     weights = {term: _weight(frequency[term]) if frequency[term] else 1 for term in wanted}
     ranked = sorted(
@@ -112,9 +111,15 @@ def _candidates(connection: Connection, mark: str, holders: dict[str, list[int]]
             weight[number] += _weight(len(numbers))
     best = set(sorted(weight, key=lambda number: (weight[number], number))[-_CANDIDATES:])
     common = tuple(term for term, numbers in holders.items() if len(numbers) >= _COMMON)
-    for together in {common, tuple(holders)} if common else ():
-        values = {"query": _AND[dialect].join(mark + term for term in together), "most": _CANDIDATES // 2}
-        best.update(connection.scalars(sa.text(_NEWEST[dialect]), values))
+
+    def newest(operator: str, joined: tuple[str, ...]) -> set[int]:
+        values = {"query": operator.join(mark + term for term in joined), "most": _CANDIDATES // 2}
+        return set(connection.scalars(sa.text(_NEWEST[dialect]), values))
+
+    if common:
+        best |= newest(_AND[dialect], common) or newest(_OR[dialect], common)
+    if 0 < len(common) < len(holders):
+        best |= newest(_AND[dialect], tuple(holders))
     return best
 
 

@@ -22,6 +22,7 @@ from orca_core.tasks import Signal
 from orca_runner.mcp import credentials
 from orca_runner.mcp.results import output_of
 from orca_runner.mcp.transport import MESSAGE_BYTES, GuardedTransport
+from orca_runner.tools import strict_json
 
 if TYPE_CHECKING:
     from orca_runner.runner import Runner
@@ -113,15 +114,17 @@ class External:
         self._closed = False
 
     async def tools(self) -> list[Json]:
-        return [self._clean(tool) for tool in await self._ask(_list, _LIST_SECONDS)]
+        listed = await self._ask(_list, _LIST_SECONDS)
+        return await asyncio.to_thread(lambda: [self._clean(tool) for tool in listed])
 
     async def call(self, name: str, arguments: Json) -> tuple[Json, bool]:
         """The output, and whether it is an error."""
         result = await self._ask(partial(_call, name, arguments), _CALL_SECONDS)
-        return self._clean(output_of(result)), result["isError"]
+        return await asyncio.to_thread(lambda: self._clean(output_of(result))), result["isError"]
 
     def _clean(self, fields: Json) -> Json:
-        return {name: self._redactor(value) for name, value in fields.items()}
+        """The fields' own names are ours, and stay."""
+        return {name: self._redactor(value) for name, value in strict_json(fields).items()}
 
     def close(self) -> None:
         self._closed = True

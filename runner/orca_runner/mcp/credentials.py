@@ -28,6 +28,7 @@ _OURS = re.compile(r"host|connection|content-(length|type)|transfer-encoding|upg
 _SENSITIVE = re.compile(r"auth|cookie|key|password|secret|token", re.IGNORECASE)
 _SCHEME = re.compile(r"^(basic|bearer|token) +", re.IGNORECASE)
 _HIDDEN = "[redacted]"
+_VALUE_CHARACTERS = 16_384
 _SHORT = 8
 _REMEMBERED = 256
 
@@ -37,7 +38,7 @@ class Redactor:
 
     def __init__(self) -> None:
         self._values: dict[str, set[str]] = {}
-        self._pattern = re.compile("(?!)")
+        self._spellings: list[str] = []
 
     def add(self, value: str) -> None:
         # Of `Bearer TOKEN`, a server may quote the token alone.
@@ -47,8 +48,7 @@ class Redactor:
                 self._values[one] = {one, escaped, escaped.replace("/", "\\/"), quote(one, safe=""), packed}
                 if len(self._values) > _REMEMBERED:
                     del self._values[next(iter(self._values))]
-                spellings = sorted(set[str]().union(*self._values.values()), key=len, reverse=True)
-                self._pattern = re.compile("|".join(map(_pattern_of, spellings)))
+                self._spellings = sorted(set[str]().union(*self._values.values()), key=len, reverse=True)
 
     def __call__(self, value: T) -> T:
         clean: T = self._clean(value)
@@ -61,15 +61,18 @@ class Redactor:
             case list():
                 return [self._clean(member) for member in value]
             case str():
-                return self._pattern.sub(_HIDDEN, value)
+                for spelling in self._spellings:
+                    value = _without(spelling, value) if spelling in value else value
             case int() if str(value) in self._values:
                 return _HIDDEN
         return value
 
 
-def _pattern_of(spelling: str) -> str:
+def _without(spelling: str, text: str) -> str:
     """A short value, such as an account's number, also occurs by chance inside words that must not be changed."""
-    return re.escape(spelling) if len(spelling) >= _SHORT else rf"(?<!\w){re.escape(spelling)}(?!\w)"
+    if len(spelling) < _SHORT:
+        return re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", _HIDDEN, text)
+    return text.replace(spelling, _HIDDEN)
 
 
 async def resolve(runner: "Runner", tenant: str, address: Address, redactor: Redactor) -> dict[str, str]:
@@ -78,6 +81,8 @@ async def resolve(runner: "Runner", tenant: str, address: Address, redactor: Red
     for name, template in (address.headers or {}).items():
         if not _HEADER_NAME.fullmatch(name) or _OURS.fullmatch(name):
             raise Invalid(f"{name[:100]!r} is not a header that can be set")
+        if len(template) > _VALUE_CHARACTERS:
+            raise Invalid(f"the value of header {name} is over the limit of {_VALUE_CHARACTERS} characters")
         values: dict[str, str] = {}
         for reference in _REFERENCE.finditer(template):
             if reference["secret"] is None:

@@ -15,7 +15,7 @@ from orca_core.limits import REQUEST_BYTES
 from orca_core.tasks import Tasks
 from orca_runner import toolkit
 from orca_runner.session import Session
-from orca_runner.tools import Tool
+from orca_runner.tools import Tool, strict_json
 
 
 class Exchange(Response):
@@ -49,6 +49,6 @@ class Exchange(Response):
         try:
             if name not in self._tools:
                 raise toolkit.unknown(self._session, name)
-            return await toolkit.invoke(self._session, self._tools[name].name, arguments)
+            return await toolkit.invoke(self._session, self._tools[name].name, strict_json(arguments))
         except OrcaError as error:
             return toolkit.Result({"error": str(error)}, True)

@@ -29,9 +29,11 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers = {name: value for name, value in request.headers.items() if name not in _FRAMING}
+        # A user and password in the URL are in the Authorization header by now.
+        url = str(request.url.copy_with(userinfo=b""))
         try:
             response = await self._guard.request(
-                request.method, str(request.url), headers=headers, data=await request.aread() or None
+                request.method, url, headers=headers, data=await request.aread() or None
             )
         except guard.FAILURES as error:
             raise self.failed(guard.explain(error)) from None

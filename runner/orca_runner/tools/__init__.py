@@ -17,7 +17,7 @@ from pydantic import ConfigDict, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema
 
-from orca_core.codec import Json
+from orca_core.codec import Json, dumps, loads
 from orca_core.envelope import ToolSpec
 from orca_core.errors import Invalid, describe_invalid
 
@@ -72,6 +72,12 @@ class Tool:
     @property
     def name(self) -> str:
         return self.spec["name"]
+
+
+def strict_json(value: object) -> Json:
+    """As an object that any JSON parser reads. Python's own writer also emits NaN, which becomes null."""
+    plain = loads(dumps(value, inf_nan_mode="null"))
+    return plain if isinstance(plain, dict) else {"result": plain}
 
 
 class _Untitled(GenerateJsonSchema):
