@@ -1,7 +1,9 @@
 """Schemathesis, seeded. ORCA_FUZZ_EXAMPLES and ORCA_FUZZ_SEED make it look harder."""
 
 import itertools
+import json
 import os
+import random
 import re
 from contextlib import suppress
 from unittest import SkipTest
@@ -16,8 +18,10 @@ from schemathesis import GenerationMode
 
 from tests.doors.belongings import Belongings, operations
 from tests.doors.conformance import CHECKS
+from tests.support.api import unique
 
 EXAMPLES, SEED = int(os.environ.get("ORCA_FUZZ_EXAMPLES", 4)), int(os.environ.get("ORCA_FUZZ_SEED", 1))
+JSON = "application/json"
 ODD_IDS = ("\0", "é" * 300)
 REDEFINING = ("create_profile", "replace_profile")
 
@@ -101,3 +105,40 @@ def test_no_id_is_odd_enough_for_a_5xx(fleet, description):
 
             assert answer.status_code < 500, (operation, name, answer.text)
             assert str(answer.status_code) in operation.spec["responses"], (operation, name)
+
+
+def mutants(value, odd):
+    """The value with each of its parts in turn replaced by `odd`."""
+    yield odd
+    if isinstance(value, dict):
+        yield from (value | {name: one} for name in value for one in mutants(value[name], odd))
+    elif isinstance(value, list):
+        yield from ([one, *value[1:]] for one in mutants(value[0], odd))
+
+
+def test_a_damaged_json_rpc_message_is_never_the_servers_fault(bare_fleet):
+    api = bare_fleet.client(tenant=unique("team"))
+    a2a, options = f"/a2a/{api.profile()}", {"historyLength": 1, "acceptedOutputModes": ["image/png"]}
+    message = {"messageId": "1", "contextId": "none", "role": "ROLE_USER", "parts": [{"data": {"a": 1}}]}
+    listing = {"pageSize": 1, "pageToken": "0", "status": 1, "statusTimestampAfter": "2020-01-01T00:00:00Z"}
+    valid = [
+        (a2a, "1.0", "SendStreamingMessage", {"message": message}),
+        (a2a, "0.3", "message/send", {"message": message | {"role": "user"}, "configuration": options}),
+        (a2a, "1.0", "ListTasks", listing),
+        (a2a, "0.3", "tasks/get", {"id": "none", "historyLength": 1}),
+        ("/mcp", "", "tools/call", {"name": "none", "arguments": {"prompt": "hi"}, "_meta": {"progressToken": 1}}),
+        ("/mcp", "", "tools/list", {"cursor": "0"}),
+    ]
+    every = [
+        (path, version, one)
+        for path, version, method, params in valid
+        # A number past 32 bits is left out: the A2A SDK's own translation from 0.3 calls it an internal error.
+        for odd in (None, -1, 2**31 - 1, 0.5, "", "\0", "٣", "x" * 300, [], {}, [[]])
+        for one in mutants({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, odd)
+    ]
+
+    for path, version, one in random.Random(SEED).sample(every, min(len(every), 50 * EXAMPLES)):
+        answer = api.post(path, content=json.dumps(one), headers={"A2A-Version": version, "Content-Type": JSON})
+
+        assert answer.status_code < 500, one
+        assert "-32603" not in answer.text, one
