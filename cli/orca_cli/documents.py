@@ -18,6 +18,7 @@ VALUES = 500_000
 DEPTH = 64
 _SUFFIXES = (".yaml", ".yml", ".json")
 _TAG = "tag:yaml.org,2002:"
+_TYPES = ("map", "seq", "str", "null", "bool", "int", "float", "timestamp", "merge", "value")
 # What usually lies behind a syntax error, by what is on its line or the one before.
 _CAUSES = {
     r"^```": "remove the Markdown fence around it",
@@ -166,7 +167,7 @@ class _Values:
         if self._values > VALUES or self._characters > FILE_BYTES or depth > DEPTH:
             bounds = f"{VALUES:,} values, {mebibytes(FILE_BYTES)} or {DEPTH} levels"
             raise Invalid(f"{self._source}: its aliases expand to more than {bounds}")
-        if not node.tag.startswith(_TAG):
+        if node.tag.removeprefix(_TAG) not in _TYPES:
             raise self._wrong(node, f"unknown tag {node.tag}: quote a value that starts with '!'")
         if isinstance(node, yaml.SequenceNode):
             return [self.of(item, depth + 1) for item in node.value]

@@ -9,6 +9,8 @@ from orca_cli import terminal
 
 # JSON may hold these raw, but a terminal would act on them.
 _UNESCAPED = re.compile(r"[\x7f-\x9f\u2028\u2029]")
+# PyYAML would leave these bare, and Kubernetes would read a number or a boolean.
+_NOT_TEXT = re.compile(r"[-+]?[0-9._]+([eE][-+]?[0-9]+)?|0o[0-7]+|[yYnN]")
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -25,7 +27,7 @@ def as_yaml(value: Any) -> str:
             return True
 
     def text(dumper: Dumper, value: str) -> yaml.Node:
-        style = '"' if _UNESCAPED.search(value) else "|" if "\n" in value else None
+        style = '"' if _UNESCAPED.search(value) or _NOT_TEXT.fullmatch(value) else "|" if "\n" in value else None
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
 
     Dumper.add_representer(str, text)

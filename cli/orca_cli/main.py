@@ -20,6 +20,8 @@ def main() -> None:
                 servers.serve(component, supervised=bool(rest))
             case _:
                 _command()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except OrcaError as error:
         terminal.note(f"error: {error}", "red")
         sys.exit(_OUTCOME_CODES.get(getattr(error, "outcome", ""), _STATUS_CODES.get(error.status, 1)))

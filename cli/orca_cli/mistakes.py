@@ -9,6 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from orca_cli.documents import Place
 
+# Of one document. A hint takes time to find, and nobody reads more than these.
+_FINDINGS = 50
+
 
 def nearest(word: object, names: Iterable[str]) -> str | None:
     plain = {_plain(name): name for name in names}
@@ -27,7 +30,7 @@ def dotted(place: Place) -> str:
 def explain(error: ValidationError, model: type[BaseModel], value: Any) -> Iterator[tuple[Place, str]]:
     """It never quotes a value, which may be a secret."""
     told = set()
-    for finding in error.errors():
+    for finding in error.errors(include_url=False)[:_FINDINGS]:
         place, kind = _within(value, finding["loc"], missing=finding["type"] == "missing"), finding["type"]
         if place in told:
             continue

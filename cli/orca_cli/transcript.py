@@ -1,5 +1,6 @@
 """A run's events as a person reads them: the answer on stdout, and what the agent does beside it."""
 
+import os
 import sys
 from contextlib import ExitStack
 from typing import Self
@@ -18,19 +19,26 @@ class Transcript:
     def __init__(self, *, whole: bool = False, quiet: bool = False, output: str = "text") -> None:
         self._whole, self._quiet, self._output = whole, quiet, output
         self._aside = sys.stdout if whole else sys.stderr
+        # On one screen, a remark needs a line of its own. In a pipe, it must leave the answer as it is.
+        self._mingled = whole or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
         self._spinner = ExitStack()
-        self._spoken = self._mid_line = False
+        self._spoken = self._mid_line = self._remarked = False
         self._held = ""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.pause()
-
-    def pause(self) -> None:
-        """Leaves the cursor at the start of an empty line."""
         self._spinner.close()
+        self._end_line()
+
+    def _pause(self) -> None:
+        self._spinner.close()
+        if self._mingled:
+            self._end_line()
+            self._remarked = True
+
+    def _end_line(self) -> None:
         if self._mid_line:
             self._mid_line = False
             terminal.say(self._held)
@@ -51,7 +59,7 @@ class Transcript:
         elif event["type"] == "progress" and "approval" in event:
             # Never cut: the end of a command matters as much as its start.
             asked = event["approval"]
-            self.pause()
+            self._pause()
             line = f"? {asked['toolName']} needs approval for {formats.as_json(asked['input'])}"
             terminal.say(terminal.one_line(line), "yellow", self._aside)
         elif event["type"] == "progress":
@@ -60,18 +68,19 @@ class Transcript:
             self._remark(f"! {event['message']}", "red")
 
     def _speak(self, piece: str) -> None:
-        if not piece:
+        # The blank line between two turns is not needed after a remark.
+        if not (piece := piece.lstrip("\n") if self._remarked else piece):
             return
         self._spinner.close()
         text = self._held + piece
         # Whether a carriage return ends a line or overwrites one depends on the next piece.
         text, self._held = (text[:-1], "\r") if text.endswith("\r") else (text, "")
         print(terminal.inert(text), end="", flush=True)
-        self._spoken, self._mid_line = True, not piece.endswith("\n")
+        self._spoken, self._remarked, self._mid_line = True, False, not piece.endswith("\n")
 
     def _remark(self, text: str, style: str = "dim") -> None:
-        self.pause()
         if not self._quiet:
+            self._pause()
             terminal.say(terminal.one_line(text, None if self._whole else _GLIMPSE), style, self._aside)
 
     def _progress(self, message: str) -> None:
@@ -81,5 +90,5 @@ class Transcript:
         from rich.console import Console
         from rich.text import Text
 
-        self.pause()
+        self._pause()
         self._spinner.enter_context(Console(stderr=True).status(Text(terminal.one_line(message, _GLIMPSE))))

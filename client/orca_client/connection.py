@@ -80,6 +80,8 @@ class Connection:
                 failure: OrcaError = self._unreachable(error)
                 if not (repeatable or isinstance(error, _NEVER_SENT)):
                     raise failure from None
+            except UnicodeEncodeError as error:
+                raise Invalid(f"the request holds something that is not Unicode text: {error.reason}") from None
             except (Overloaded, Unavailable) as error:
                 if not (repeatable or isinstance(error, Overloaded)):
                     raise
