@@ -13,6 +13,8 @@ const isTerminal = (event) => event.type === "result" || event.type === "error";
 export async function follow(runId, signal, receive) {
   let cursor = 0;
   for (let wait = 250; !signal.aborted; wait = Math.min(wait * 2, LONGEST_PAUSE_MS)) {
+    await visible(signal);
+    if (signal.aborted) return;
     try {
       for await (const events of connection(runId, cursor, signal)) {
         if (signal.aborted) return;
@@ -25,7 +27,6 @@ export async function follow(runId, signal, receive) {
       if (!(error instanceof ApiError && error.passing)) throw error;
     }
     await pause(wait, signal);
-    await visible(signal);
   }
 }
 

@@ -53,10 +53,10 @@ function waiting({ items, total }, runs, afterDecision) {
   }
   // Oldest first, so that a new request never slides under a pointer that is about to approve another.
   const cards = items.toReversed().map((approval) => {
-    const left = Math.max(0, Math.round((Date.parse(approval.expiresAt) - Date.now()) / 1000) * 1000);
+    const minutes = Math.max(1, Math.ceil((Date.parse(approval.expiresAt) - Date.now()) / 60_000));
     const run = runs.get(approval.runId);
     const aside = [
-      h("span.muted", `${duration(left)} left`),
+      h("span.muted", `${duration(minutes * 60_000)} left`),
       h("span.origin.muted", `${run.subTask.profile} · `, h("a", { href: links.run(run.id) }, runTitle(run))),
     ];
     return approvalCard(approval, aside, afterDecision);

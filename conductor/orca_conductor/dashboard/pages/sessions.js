@@ -8,7 +8,7 @@ import { pagedList } from "../parts/table.js";
 export async function sessionsPage(view, signal) {
   const region = h("div.card");
   const changed = () => refresh();
-  const actions = [searchBox("q", "Search ids and prompts", changed), await profileMenu(changed)];
+  const actions = [searchBox("q", "Search sessions", changed), await profileMenu(changed)];
   view.replaceChildren(heading("Sessions", { actions }), region);
   const refresh = pagedList(region, signal, {
     route: "sessions",

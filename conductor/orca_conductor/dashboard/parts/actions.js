@@ -9,7 +9,8 @@ const busy = new WeakSet();
 export const acting = (work) => async (event) => {
   const control = event.currentTarget;
   event.preventDefault();
-  if (busy.has(control)) return;
+  // By the second click of a double click, another request's Approve may be under the pointer.
+  if (busy.has(control) || event.detail > 1) return;
   busy.add(control);
   try {
     await work(control);

@@ -35,7 +35,7 @@ export function heading(title, { about, parent, status, actions } = {}) {
       h("div.title", h("h1", title), status && badge(status)),
       about && h("p.muted", about),
     ),
-    h("div.actions", actions),
+    actions && h("div.actions", actions),
   );
 }
 
