@@ -1,4 +1,4 @@
-"""A vendor's CLI that dies, or cannot read its own conversation."""
+"""A vendor's CLI that dies, has no room, or cannot go on with its own conversation."""
 
 import sqlite3
 from contextlib import closing
@@ -36,3 +36,34 @@ def test_a_conversation_that_the_cli_cannot_resume_is_set_aside_with_a_notice(fl
 
     assert f"could not be restored (the {vendor.title()} CLI" in second.progress
     assert seen(api.run(agent, "third", first.session).answer)["prompts"] == ["second", "third"]
+
+
+def test_when_codex_does_not_understand_that_its_context_is_full_the_run_starts_over(api, model):
+    agent = profile(api, "codex")
+    first = api.run(agent, script(say("a" * 2000), note="first"))
+
+    # This refuses with a 400, as self-hosted servers do.
+    model.context_characters = 1000
+    try:
+        second = api.run(agent, "second", first.session)
+    finally:
+        model.context_characters = None
+
+    assert "could not be summarised, so it was dropped" in second.progress
+    assert seen(api.run(agent, "third", first.session).answer)["prompts"] == ["second", "third"]
+
+
+def test_a_shared_worker_holds_back_the_runs_that_it_has_no_room_for(fleet, api, model):
+    agent, gate = profile(api, "codex"), unique("gate")
+    runs = [api.submit(agent, script(say("...", gate=gate))) for _ in range(16)]
+    for run in runs:
+        api.until(run, "assistant")
+
+    runs.append(api.submit(agent, script(say("..."))))
+
+    try:
+        assert "waiting for one of the shared worker's 16" in api.until(runs[-1], "progress")["message"]
+        assert len(homes(fleet.folder)) == 16
+    finally:
+        model.open(gate)
+    assert [api.finish(run).answer for run in runs] == ["..."] * 17

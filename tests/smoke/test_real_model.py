@@ -47,7 +47,10 @@ def test_a_real_model_streams_an_answer_and_is_sent_the_conversation_again(apis,
     assert 0 < tokens_read(first) < tokens_read(second)
 
 
-@pytest.mark.parametrize("way", WAYS)
+NO_NAMESPACES = pytest.mark.xfail(reason="llama.cpp skips the namespaces that Codex lists its tools in")
+
+
+@pytest.mark.parametrize("way", [pytest.param(way, marks=[NO_NAMESPACES] * (way == "codex")) for way in WAYS])
 def test_a_real_model_calls_a_tool(apis, way):
     api, profile = agent(apis, way, tools=["time_now"])
 

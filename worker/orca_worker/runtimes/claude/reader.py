@@ -37,8 +37,7 @@ class Reader:
             case SystemMessage(subtype="init"):
                 self._begin(message.data)
             case SystemMessage(subtype="api_retry") if self._in_mid_reply:
-                # Another attempt would show the text twice.
-                raise self._turn.provider_failure("sent a broken stream", "it ended before the reply was complete")
+                raise running.broken_off(self._turn)
             case SystemMessage(subtype="compact_boundary"):
                 self._turn.progress(running.SUMMARISED)
             case ResultMessage():

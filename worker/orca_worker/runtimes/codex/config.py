@@ -87,9 +87,9 @@ def _settings(turn: Turn) -> Json:
         "base_url": gateway["url"],
         "wire_api": "responses",
         "http_headers": turn.authorization,
-        "request_max_retries": running.RETRIES,
-        # A stream that is tried again would show its text twice.
-        "stream_max_retries": 0,
+        # The two counts multiply, and only the second covers a failure that arrives in a stream, as rate limits do.
+        "request_max_retries": 0,
+        "stream_max_retries": running.RETRIES,
         "stream_idle_timeout_ms": running.PATIENCE_SECONDS * 1000,
     }
     servers = {

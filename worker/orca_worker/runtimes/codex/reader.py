@@ -32,6 +32,8 @@ class Reader:
                 self._started(notification.item.root)
             case protocol.ItemCompletedNotification():
                 self._completed(notification.item.root)
+            case protocol.ErrorNotification(will_retry=True) if self._streamed_id:
+                raise running.broken_off(self._turn)
             case protocol.TurnCompletedNotification():
                 self._end(notification.turn)
 
@@ -47,6 +49,7 @@ class Reader:
             case protocol.AgentMessageThreadItem():
                 if item.text and item.id != self._streamed_id:
                     self._turn.text(item.text)
+                self._streamed_id = None
                 self._turn.end_paragraph()
             case protocol.ContextCompactionThreadItem():
                 self._turn.progress(running.SUMMARISED)
