@@ -22,10 +22,9 @@ _TYPES = ("map", "seq", "str", "null", "bool", "int", "float", "timestamp", "mer
 # What usually lies behind a syntax error, by what is on its line or the one before.
 _CAUSES = {
     r"^```": "remove the Markdown fence around it",
-    r"^ *\t": "indent with spaces, not tabs",
     r"(^ *|:)\xa0": "there is a no-break space, as in text copied from a web page: retype it",
-    r"^ *(//|/\*)": "a comment starts with #, and JSON has none",
-    r"(^ *- |: \[|: \[.*, )@": "put a value that starts with @ in quotes",
+    r"^[ \t]*(//|/\*)": "a comment starts with #, and JSON has none",
+    r"(- |\[|, )@": "put a value that starts with @ in quotes",
 }
 # Helm writes a million so, and YAML 1.1 would take it for text.
 _EXPONENT = re.compile(r"[0-9]+e\+[0-9]{1,2}")
@@ -89,13 +88,15 @@ def name_of(path: Path) -> str:
 
 def read(path: Path) -> list[Document]:
     source, text = name_of(path), text_of(path)
-    if text.lstrip().startswith(("{", "[")):
+    is_json = path.suffix.lower() == ".json"
+    if is_json or text.lstrip().startswith(("{", "[")):
         try:
             return list(_json_documents(source, text))
         except json.JSONDecodeError as error:
             # Otherwise it may be YAML in flow style.
-            if path.suffix.lower() == ".json":
-                raise Invalid(f"{source}:{error.lineno}: malformed JSON: {error.msg}") from None
+            if is_json:
+                cause = _cause(text, error.lineno) or error.msg
+                raise Invalid(f"{source}:{error.lineno}: malformed JSON: {cause}") from None
         except (RecursionError, ValueError):
             raise Invalid(f"{source}: the JSON is nested too deeply, or has a number that is too long") from None
     return parse_yaml(source, text)
@@ -133,13 +134,21 @@ def parse_yaml(source: str, text: str) -> list[Document]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         began = f", {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
-        cause = next((cause for sign, cause in _CAUSES.items() if re.search(sign, near, re.MULTILINE)), None)
+        cause = "indent with spaces, not tabs" if re.search(r"(?m)^ *\t", _near(text, line)) else _cause(text, line)
         raise Invalid(f"{source}:{line}: malformed YAML: {cause or f'{error.problem}{began}'}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Invalid(f"{source}:{line}: malformed YAML: {error.reason}") from None
     return [document for document in documents if document.value is not None]
+
+
+def _near(text: str, line: int) -> str:
+    return "\n".join(text.split("\n")[max(line - 2, 0) : line])
+
+
+def _cause(text: str, line: int) -> str | None:
+    near = _near(text, line)
+    return next((cause for sign, cause in _CAUSES.items() if re.search(sign, near, re.MULTILINE)), None)
 
 
 def _check_shape(source: str, text: str) -> None:

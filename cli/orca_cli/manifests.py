@@ -33,7 +33,7 @@ _BOOKKEEPING = (
     "uid",
 )
 _ELSEWHERE = {
-    "Secret": "store its value with `orcactl secrets set`, or apply it with kubectl",
+    "Secret": "store each value with `orcactl secrets set NAME.KEY`, or apply it with kubectl",
     "Sandbox": "only runners make sandboxes",
 }
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from orca_cli import formats, terminal
 from orca_client import Event
+from orca_client.events import ApprovalRequest
 
 # These describe a wait, and say nothing once it is over.
 _WAITS = ("starting a sandbox", "waiting for a free sandbox", "the sandbox is not ready yet")
@@ -45,10 +46,11 @@ class Transcript:
             self._held = ""
 
     def show(self, event: Event) -> None:
-        if self._output == "json":
-            terminal.say(formats.as_json(event))
-        elif self._output == "yaml":
-            terminal.say(f"---\n{formats.as_yaml(event)}")
+        if self._output != "text":
+            terminal.say(formats.as_json(event) if self._output == "json" else f"---\n{formats.as_yaml(event)}")
+            # Whoever is asked to decide must see the call, wherever the events go.
+            if event["type"] == "progress" and "approval" in event and not self._whole:
+                self._request(event["approval"])
         elif event["type"] == "assistant" or (event["type"] == "result" and not self._spoken):
             self._speak(event["message"])
         elif event["type"] == "tool_call":
@@ -57,15 +59,17 @@ class Transcript:
             mark, style = ("!", "red") if event["isError"] else ("<", "dim")
             self._remark(f"{mark} {formats.as_json(event['output'])}", style)
         elif event["type"] == "progress" and "approval" in event:
-            # Never cut: the end of a command matters as much as its start.
-            asked = event["approval"]
-            self._pause()
-            line = f"? {asked['toolName']} needs approval for {formats.as_json(asked['input'])}"
-            terminal.say(terminal.one_line(line), "yellow", self._aside)
+            self._request(event["approval"])
         elif event["type"] == "progress":
             self._progress(event["message"])
         elif event["type"] == "error" and self._whole:
             self._remark(f"! {event['message']}", "red")
+
+    def _request(self, asked: ApprovalRequest) -> None:
+        """Never cut: the end of a command matters as much as its start."""
+        self._pause()
+        line = f"? {asked['toolName']} needs approval for {formats.as_json(asked['input'])}"
+        terminal.say(terminal.one_line(line), "yellow", self._aside)
 
     def _speak(self, piece: str) -> None:
         # The blank line between two turns is not needed after a remark.

@@ -107,8 +107,9 @@ def test_a_progress_line_shows_while_a_sandbox_starts_and_then_goes(orcactl, api
 @pytest.mark.parametrize(("typed", "denied"), [("y\n", False), ("\n", True)], ids=["yes", "enter"])
 def test_a_terminal_is_asked_for_approval(orcactl, api, typed, denied):
     agent = api.profile(workerMode="static", approvals=["time_now"])
-    with orcactl.on_terminal("run", agent, script(call("time_now"))) as terminal:
+    with orcactl.on_terminal("run", agent, script(call("time_now")), "-o", "json" if denied else "text") as terminal:
         terminal.type("y\n")
+        terminal.expect("time_now needs approval for {}")
         terminal.expect(r"Approve\? \[y/N\]")
         terminal.type(typed)
         assert terminal.finish() == 0

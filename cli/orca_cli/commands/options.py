@@ -29,7 +29,10 @@ Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Also read th
 def connect(tenant: str | None, retry_seconds: float = 10) -> "Client":
     from orca_client import Client
 
-    api = Client(tenant=tenant, retry_seconds=retry_seconds)
+    try:
+        api = Client(tenant=tenant, retry_seconds=retry_seconds)
+    except (ImportError, OSError, ValueError) as error:
+        raise Invalid(f"the proxy variables or SSL_CERT_FILE cannot be used: {error}") from None
     atexit.register(api.close)
     return api
 
