@@ -16,7 +16,8 @@ COPY --from=requirements /requirements.txt /opt/orca/
 COPY constraints.txt /opt/orca/
 RUN --mount=type=cache,target=/root/.cache/pip \
     python -m venv /opt/orca \
- && /opt/orca/bin/pip install --constraint /opt/orca/constraints.txt --requirement /opt/orca/requirements.txt hatchling \
+ && /opt/orca/bin/pip install --constraint /opt/orca/constraints.txt --requirement /opt/orca/requirements.txt \
+      hatchling dumb-init==1.2.5.post1 \
  # The official base ships no bytecode, and a read-only pod would compile the standard library at each start.
  && python -m compileall -q -x '/(test|tests|site-packages|lib2to3)/' \
       "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
@@ -27,4 +28,4 @@ FROM dependencies
 COPY . /opt/orca/source
 RUN pip install --no-cache-dir --no-deps --no-index --no-build-isolation /opt/orca/source
 USER 10001:10001
-ENTRYPOINT ["orcactl"]
+ENTRYPOINT ["dumb-init", "--single-child", "orcactl"]

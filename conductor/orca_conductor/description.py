@@ -80,7 +80,7 @@ def _complete(operation: Json, route: GuardedRoute, method: str) -> None:
     if operation.setdefault("security", [{route.security_scheme: []}]):
         statuses |= {401, 404} if route.param_convertors else {401}
     if "requestBody" in operation:
-        statuses.add(413)
+        statuses |= {404, 413}
     if isinstance(route, KeyedRoute):
         parameters.append(_TENANT_HEADER)
         statuses |= {409} if method != "get" else set()

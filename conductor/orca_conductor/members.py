@@ -21,7 +21,9 @@ from orca_core.tasks import Tasks
 
 _PROBE_EVERY_SECONDS = 2
 _PROBE_SECONDS = 3
+_LATE_SECONDS = 0.5
 _FAILURES_TO_UNREACHABLE = 2
+_DISPATCHES_AT_ONCE = 256
 _WORST_LAST: tuple[MemberState, ...] = ("live", "draining", "unreachable")
 
 
@@ -34,12 +36,15 @@ class Runner:
         self.info: RunnerInfo | None = None
         self.streams: set[aiohttp.ClientResponse] = set()
         self.probed = False
+        self.dispatching = asyncio.Semaphore(_DISPATCHES_AT_ONCE)
+        """A burst waits its turn here, on a few warm connections, and does not bury the runner in new ones."""
         self._http = http
         self._failures = 0
         self._error: str | None = None
         self._latency_ms: float | None = None
         self._seen_at: float | None = None
         self._probe_at = 0.0
+        self._heard_at = 0.0
 
     @property
     def answers(self) -> bool:
@@ -61,6 +66,7 @@ class Runner:
         except aiohttp.ClientConnectorError:
             self._failed("it refuses connections", _FAILURES_TO_UNREACHABLE)
             raise
+        self._heard_at = time.monotonic()
         await peers.check(response)
         return response
 
@@ -83,7 +89,10 @@ class Runner:
         except aiohttp.ClientConnectorError:
             pass
         except (aiohttp.ClientError, TimeoutError):
-            self._failed("it does not answer")
+            # In a flood the runner is busy answering others, or we are too busy to read. Neither is its death.
+            overslept = time.monotonic() - started > _PROBE_SECONDS + _LATE_SECONDS
+            if self._heard_at < started and not overslept:
+                self._failed("it does not answer")
         except (OrcaError, ValidationError) as error:
             self._failed(str(error))
         else:

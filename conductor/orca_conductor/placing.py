@@ -17,12 +17,14 @@ NOT_TAKEN = (Misdirected, aiohttp.ClientConnectorError, aiohttp.ConnectionTimeou
 
 async def patiently(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
     clock = asyncio.get_running_loop().time
-    deadline, pause = clock() + seconds, 0.0
+    deadline, pause = None, 0.0
     while True:
         try:
             return await attempt()
         except NOT_TAKEN as error:
-            if clock() > deadline:
+            # Counted from the first refusal: time spent in a queue is no sign that no runner will come.
+            deadline = deadline or clock() + seconds
+            if clock() >= deadline:
                 cause = str(error) if isinstance(error, Misdirected) else "a runner refuses connections"
                 raise Unavailable(f"{cause}: try again shortly") from None
         await asyncio.sleep(pause)

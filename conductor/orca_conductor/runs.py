@@ -132,7 +132,10 @@ class RunService:
 
     async def _dispatch(self, runner: Runner, dispatch: Dispatch) -> RunHandle:
         try:
-            response = await runner.request("POST", "/runner/run", dispatch)
+            async with runner.dispatching:
+                if not runner.answers:
+                    raise Misdirected("a runner stopped answering")
+                response = await runner.request("POST", "/runner/run", dispatch)
         except placing.NOT_TAKEN:
             raise
         except _SILENT:

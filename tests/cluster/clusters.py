@@ -67,7 +67,7 @@ class Cluster:
     def signal(self, pod, container, name):
         """From the node, since a container's first process ignores SIGSTOP and SIGKILL from inside."""
         status = next(one for one in pod["status"]["containerStatuses"] if one["name"] == container)
-        self.ctr("tasks", "kill", "--signal", name, status["containerID"].rpartition("/")[2])
+        self.ctr("tasks", "kill", "--all", "--signal", name, status["containerID"].rpartition("/")[2])
 
     def ctr(self, *arguments):
         raise NotImplementedError
@@ -82,7 +82,7 @@ class Native(Cluster):
     kubeconfig = folder / "admin.conf"
     host = node_host = "10.244.0.1"
     public_host = "203.0.113.1"
-    python_image = "localhost/orca-test-python:latest"
+    python_image = "localhost/orca-test-python:3.11"
     postgres_image = "localhost/orca-test-postgres:15"
 
     @contextmanager

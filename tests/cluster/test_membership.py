@@ -118,6 +118,13 @@ def test_a_runner_that_keeps_crashing_says_why_and_a_fix_rolls_out(release, new_
     agree(runner, "live")
 
 
+def test_a_runner_that_is_deleted_while_it_starts_does_not_use_up_its_grace(release, new_runner):
+    runner = new_runner(wait=False)
+    eventually(lambda: [pod for pod in release.pods("runner", runner) if pod["status"]["phase"] == "Running"])
+    release.kubectl("delete", "runner", runner)
+    eventually(lambda: not release.pods("runner", runner), 120)
+
+
 def test_runners_with_different_capabilities_keys_and_tenants_coexist(release, api, model, new_runner):
     own_key = [{"name": "OPENAI_API_KEY", "value": "sk-of-team-a"}]
     runner = new_runner(capabilities=["general"], allowedTenants=["team-*"], env=own_key, sharedWorker=True)

@@ -15,7 +15,7 @@ SERVER = {"name": "docs", "url": "https://example.com/mcp"}
         ("AgentProfile", "a", {"model": "gpt-5"}, "must be provider:model"),
         ("AgentProfile", "a", {"runtime": "claude", "model": "anthropic:x"}, "bare model name"),
         ("AgentProfile", "a", {"runtime": "other"}, "Unsupported value"),
-        ("AgentProfile", "a", {"sytemPrompt": "x"}, 'unknown field "spec.sytemPrompt"'),
+        ("AgentProfile", "a", {"sytemPrompt": "x"}, 'unknown field "sytemPrompt"'),
         ("AgentProfile", "a", {"mcpServers": [SERVER, SERVER]}, "same name"),
         ("AgentProfile", "a", {"mcpServers": [SERVER | {"name": "runner"}]}, "is reserved"),
         ("AgentProfile", "a", {"mcpServers": [{"name": "docs"}]}, "give either url"),

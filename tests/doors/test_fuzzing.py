@@ -15,6 +15,7 @@ import requests
 import schemathesis
 from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
+from schemathesis.core.failures import FailureGroup
 
 from tests.doors.belongings import Belongings, operations
 from tests.doors.conformance import CHECKS
@@ -67,7 +68,7 @@ def with_own_urls(value, url):
 
 
 def test_no_generated_request_gets_a_5xx_or_an_answer_that_is_not_described(fleet, cases):
-    owner, succeeded = Belongings(fleet), set()
+    owner, succeeded, failures = Belongings(fleet), set(), {}
 
     with requests.Session() as http:
         http.trust_env = False
@@ -84,10 +85,14 @@ def test_no_generated_request_gets_a_5xx_or_an_answer_that_is_not_described(flee
             headers = {"Authorization": f"Bearer {key}", "X-Tenant-ID": owner.tenant}
             answer = case.call(fleet.conductors[0].url, http, headers, timeout=90, allow_redirects=False)
 
-            case.validate_response(answer, checks=CHECKS)
+            try:
+                case.validate_response(answer, checks=CHECKS)
+            except FailureGroup as failure:
+                failures.setdefault(operation.id, failure.message)
             if answer.status_code < 300:
                 succeeded.add(operation.id)
 
+    assert not failures, "\n".join(failures.values())
     assert len(succeeded) > 0.7 * len({operation.id for operation, _ in cases})
 
 

@@ -7,6 +7,7 @@ faults and each client's choices. How they interleave is up to the machine.
 import argparse
 import asyncio
 import itertools
+import logging
 import sys
 import tempfile
 import time
@@ -142,6 +143,8 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     options, folder, started = parser.parse_args(), Path(tempfile.mkdtemp(prefix="orca-soak-")), time.monotonic()
     print(f"the logs and the history go to {folder}", flush=True)
+    # The mock provider complains of each caller that is killed.
+    logging.getLogger("aiohttp.server").disabled = True
     with mock_model() as model:
         history = soak(folder, model, options.seed, options.runs, options.faults)
     found = violations(history)

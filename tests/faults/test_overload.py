@@ -6,6 +6,7 @@ from collections import Counter
 
 import aiohttp
 import psutil
+import pytest
 
 from tests.support.api import unique
 from tests.support.model import say, script
@@ -17,7 +18,9 @@ RUNS = 5000
 async def flood(url, key, task, count):
     body = json.dumps(task).encode()
     async with aiohttp.ClientSession(
-        headers={"Authorization": f"Bearer {key}"}, connector=aiohttp.TCPConnector(limit=0)
+        headers={"Authorization": f"Bearer {key}"},
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(400),
     ) as http:
 
         async def submit():
@@ -28,6 +31,7 @@ async def flood(url, key, task, count):
         return Counter(await asyncio.gather(*(submit() for _ in range(count))))
 
 
+@pytest.mark.timeout(600)
 def test_of_five_thousand_runs_at_once_each_ends_or_gets_429_and_another_tenant_is_served(new_fleet, model):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with new_fleet() as fleet:
@@ -41,7 +45,7 @@ def test_of_five_thousand_runs_at_once_each_ends_or_gets_429_and_another_tenant_
         assert other.run(others_agent, "hello").answer
         assert max(psutil.Process(one.process.pid).memory_info().rss for one in fleet.components) < 600 * 2**20
         model.open(gate)
-        eventually(lambda: not api.read("/api/runs", status="running", limit=1), 120)
+        eventually(lambda: not api.read("/api/runs", status="running", limit=1), 300)
         assert api.get("/api/runs", params={"status": "ok"}).headers["X-Total-Count"] == "1500"
         assert api.run(task["profile"], "after").answer
 

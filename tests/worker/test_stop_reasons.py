@@ -32,18 +32,18 @@ def api(new_fleet):
         yield fleet.api
 
 
-@pytest.mark.parametrize("model", ["groq:content_filter", "anthropic:refusal", "openai:content_filter"])
-def test_a_filtered_reply_fails_the_run_with_the_reason(api, model):
-    run = api.run(api.profile(model=model, workerMode="static"), "hello")
+@pytest.mark.parametrize("name", ["groq:content_filter", "anthropic:refusal", "openai:content_filter"])
+def test_a_filtered_reply_fails_the_run_with_the_reason(api, name):
+    run = api.run(api.profile(model=name, workerMode="static"), "hello")
 
-    assert run.error.endswith(f"stopped the reply: {model.partition(':')[2]}")
+    assert run.error.endswith(f"stopped the reply: {name.partition(':')[2]}")
 
 
 @pytest.mark.parametrize(
-    "model",
+    "name",
     ["groq:length", "anthropic:max_tokens", "anthropic:model_context_window_exceeded", "openai:max_output_tokens"],
 )
-def test_a_reply_that_ran_out_of_room_is_kept_and_flagged(api, model):
-    run = api.run(api.profile(model=model, workerMode="static"), "hello")
+def test_a_reply_that_ran_out_of_room_is_kept_and_flagged(api, name):
+    run = api.run(api.profile(model=name, workerMode="static"), "hello")
 
     assert (run.answer, run.progress.startswith("the model stopped at")) == ("", True)

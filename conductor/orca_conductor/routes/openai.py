@@ -13,7 +13,7 @@ from orca_core.store import profiles
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], route_class=OpenAiRoute)
 _MAY_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {web.SSE: {}}}, **refusals(429)}
-_STARTS_RUN = _MAY_STREAM | refusals(404, 502)
+_STARTS_RUN = _MAY_STREAM | refusals(502)
 
 
 class Model(BaseModel):

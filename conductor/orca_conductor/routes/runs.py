@@ -31,7 +31,7 @@ _EVENT_STREAM: dict[int | str, dict[str, Any]] = {
         "content": {web.SSE: {}},
         "headers": {name: {"schema": {"type": "string"}} for name in (RUN_ID_HEADER, SESSION_ID_HEADER)},
     },
-    **refusals(404, 429),
+    **refusals(429),
 }
 
 

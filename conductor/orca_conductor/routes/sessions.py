@@ -37,7 +37,7 @@ async def list_sessions(
     return counted(response, await hub.store.read(sessions.listing, caller.tenant, profile, q, page))
 
 
-@router.post("/sessions", status_code=201, responses=refusals(404, 429))
+@router.post("/sessions", status_code=201, responses=refusals(429))
 async def create_session(body: SessionRequest, hub: Hub, caller: Anyone) -> SessionCreated:
     return SessionCreated(session_id=await hub.sessions.create(caller.tenant, body.profile), profile=body.profile)
 

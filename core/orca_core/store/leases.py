@@ -66,4 +66,5 @@ def expire(connection: Connection, lease_ids: list[str]) -> None:
 
 
 def _commits(connection: Connection, lease: Lease) -> int | None:
-    return connection.scalar(sa.select(leases.c.commits).where(leases.c.id == lease.id))
+    commits: int | None = connection.scalar(sa.select(leases.c.commits).where(leases.c.id == lease.id))
+    return commits

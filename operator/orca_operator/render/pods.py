@@ -34,6 +34,11 @@ def owned_by(kind: Kind, owner: Json, name: str, own_labels: dict[str, str]) -> 
     return {"name": name, "namespace": metadata["namespace"], "labels": own_labels, "ownerReferences": [reference]}
 
 
+def serve(component: str) -> list[str]:
+    """As a container's first process, a component would miss a SIGTERM that came while it was starting."""
+    return ["dumb-init", "--single-child", "orcactl", "serve", component]
+
+
 def variables(**values: object) -> list[Json]:
     return [{"name": name, "value": str(value)} for name, value in values.items()]
 

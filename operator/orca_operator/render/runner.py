@@ -123,7 +123,7 @@ def _runner(settings: OperatorSettings, name: str, spec: RunnerSpec) -> Json:
         settings,
         "runner",
         image,
-        ["orcactl", "serve", "runner"],
+        pods.serve("runner"),
         # Of two variables with one name, the Runner's own stands.
         env=list({variable["name"]: variable for variable in env}.values()),
         envFrom=spec.env_from,
@@ -145,7 +145,7 @@ def _shared_worker(settings: OperatorSettings, spec: RunnerSpec) -> Json:
         settings,
         "worker",
         spec.image or settings.image,
-        ["orcactl", "serve", "worker"],
+        pods.serve("worker"),
         restartPolicy="Always",
         env=[*pods.variables(ORCA_LOG_LEVEL=settings.log_level), _token(settings, "ORCA_WORKER_TOKEN")],
         resources=settings.worker_resources,

@@ -48,7 +48,7 @@ def pod(settings: OperatorSettings, sandbox: Json) -> Json:
         settings,
         "worker",
         spec.worker_image,
-        ["orcactl", "serve", "worker"],
+        pods.serve("worker"),
         env=pods.variables(
             ORCA_RUNNER_URL=spec.runner_url,
             ORCA_WORKER_TOKEN=spec.token,

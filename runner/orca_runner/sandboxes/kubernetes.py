@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 _CREATE_ATTEMPTS = 3
 _RETRY_SECONDS = 1
 _OPERATOR_SECONDS = 5
+_START_SECONDS = 45
 
 
 class PodSettings(Settings):
@@ -59,17 +60,25 @@ class KubernetesBackend:
     async def running(self, sandboxes: SandboxListener, on_policy: PolicyListener) -> AsyncIterator[None]:
         self._sandboxes, self._on_policy = sandboxes, on_policy
         async with Kube() as self._kube, Tasks() as tasks:
-            await self._remove(self._path, labelSelector=self._mine)
-            own_runner = f"metadata.name={self._pod.runner_name}"
-            tasks.start(self._follow(RUNNER.path(self._pod.namespace), self._runner_changed, fieldSelector=own_runner))
-            tasks.start(self._follow(self._path, self._sandbox_changed, labelSelector=self._mine))
-            await self._has_policy.wait()
+            try:
+                # Nothing looks at SIGTERM until this has ended, and the pod's grace is as long as a run.
+                async with asyncio.timeout(_START_SECONDS):
+                    await self._begin(tasks)
+            except TimeoutError:
+                raise Unavailable(f"Runner {self._pod.runner_name} is gone, invalid or cannot be read") from None
             try:
                 yield
             finally:
                 # One try is enough: what is left goes with this pod, or when it starts again.
                 with suppress(OrcaError):
                     await self._kube.delete(self._path, labelSelector=self._mine)
+
+    async def _begin(self, tasks: Tasks) -> None:
+        await self._remove(self._path, labelSelector=self._mine)
+        own_runner = f"metadata.name={self._pod.runner_name}"
+        tasks.start(self._follow(RUNNER.path(self._pod.namespace), self._runner_changed, fieldSelector=own_runner))
+        tasks.start(self._follow(self._path, self._sandbox_changed, labelSelector=self._mine))
+        await self._has_policy.wait()
 
     async def create(self, sandbox_id: str, token: str, template: SandboxTemplate) -> None:
         assert self._runner
