@@ -49,3 +49,4 @@ bench: dev .venv/peer/.installed
 # Rewrites the files that are made from the code.
 generate: dev
 	$(BIN)/python docs/configuration.py >docs/configuration.md
+	$(BIN)/python -m orca_operator.reference

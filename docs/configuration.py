@@ -1,58 +1,55 @@
 """Prints docs/configuration.md from the settings classes. `make generate` runs it."""
 
-import pkgutil
-from collections.abc import Iterator
-from importlib import import_module
-
 from pydantic.fields import FieldInfo
 
-from orca_core import settings
 from orca_core.providers import PROVIDERS
+from orca_core.settings import ConductorSettings, RunnerSettings, Settings, WorkerSettings
+from orca_core.tool_settings import StorageSettings, WebSettings
+from orca_operator.settings import OperatorSettings
+from orca_runner.sandboxes.kubernetes import PodSettings
 
-_OF_CORE = {
-    "conductor": settings.ConductorSettings,
-    "runner": settings.RunnerSettings,
-    "worker": settings.WorkerSettings,
+SECTIONS: dict[str, tuple[type[Settings], ...]] = {
+    "Conductor": (ConductorSettings, StorageSettings),
+    "Runner": (RunnerSettings, StorageSettings, WebSettings),
+    "Runner in a pod": (PodSettings,),
+    "Worker": (WorkerSettings,),
+    "Operator": (OperatorSettings,),
 }
+_INTRODUCTION = """<!-- Generated from the settings classes by `make generate`. Do not edit. -->
+# Configuration
 
+Each component reads its environment. The chart and `orcactl up` set all that is required. To set more, use
+`runner.env` and `conductor.env` in the chart, or the environment of `orcactl up`. Other pages have the variables for
+[proxies and CAs](tools.md#reach-a-private-host), [traces](telemetry.md#traces) and [`orcactl`](cli.md#connecting).
 
-def _classes(component: str) -> Iterator[type]:
-    package = import_module(f"orca_{component}")
-    if component in _OF_CORE:
-        yield _OF_CORE[component]
-    for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        for value in vars(import_module(found.name)).values():
-            if isinstance(value, type) and issubclass(value, settings.BaseSettings) and value.__module__ == found.name:
-                yield value
+## Model providers
+
+Set these on the runner. A server of your own may need only its URL.
+
+| Provider | Key | URL | Default URL |
+|---|---|---|---|"""
 
 
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     value = field.get_default(call_default_factory=True)
-    return "" if value in (None, "", [], {}) else f"`{value}`"
+    return "" if value in (None, "", [], {}) else f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 
 def render() -> str:
-    lines = [
-        "# Configuration",
-        "",
-        "Each component reads its environment. The chart and `orcactl up` set all that is required.",
-        "This page is generated from the settings classes by `make generate`.",
-    ]
-    for component in ("conductor", "runner", "worker", "operator"):
-        rows = {}
-        for one in _classes(component):
-            for name, field in one.model_fields.items():
-                variable = str(field.validation_alias or f"{one.model_config['env_prefix']}{name}".upper())
-                rows[variable] = f"| `{variable}` | {_default(field)} | {' '.join(field.description.split())} |"
-        lines += ["", f"## {component.title()}", "", "| Variable | Default | Meaning |", "|---|---|---|"]
-        lines += [rows[variable] for variable in sorted(rows)]
-    lines += ["", "## Model providers", "", "Set these on the runner. A server of your own may need only its URL.", ""]
-    lines += ["| Provider | Key | URL | Default URL |", "|---|---|---|---|"]
+    lines = [_INTRODUCTION]
     lines += [
         f"| `{name}` | `{one.key_variable}` | `{one.url_variable}` | `{one.url}` |" for name, one in PROVIDERS.items()
     ]
+    for title, classes in SECTIONS.items():
+        fields = {
+            str(field.validation_alias or f"ORCA_{name.upper()}"): field
+            for one in classes
+            for name, field in one.model_fields.items()
+        }
+        lines += ["", f"## {title}", "", "| Variable | Default | Meaning |", "|---|---|---|"]
+        lines += [f"| `{name}` | {_default(field)} | {field.description} |" for name, field in sorted(fields.items())]
     return "\n".join(lines) + "\n"
 
 

@@ -22,14 +22,14 @@ class Offer(Wire):
     bundles: dict[str, list[str]]
 
 
-class Memory(Wire):
+class MemoryUse(Wire):
     rss_bytes: int
 
 
 class Process(Wire):
     started_at: str
     cpu_seconds: float
-    memory: Memory
+    memory: MemoryUse
 
 
 class WorkerInstance(Wire):
@@ -38,7 +38,7 @@ class WorkerInstance(Wire):
     last_seen_at: str
     runs_served: int
     inflight: int | None = None
-    memory: Memory | None = None
+    memory: MemoryUse | None = None
 
 
 class Sidecar(Wire):
@@ -83,18 +83,18 @@ class RunnerTopology(Wire):
     """The name of the Runner resource."""
     healthy: bool
     state: MemberState
-    capabilities: list[str] = []
+    capabilities: list[str] = Field([])
     capabilities_known: bool = False
     active_sessions: int = 0
     active_runs: int = 0
-    sessions_by_runtime: dict[str, int] = {}
+    sessions_by_runtime: dict[str, int] = Field({})
     latency_ms: float | None = None
     error: str | None = None
     last_seen_at: str | None = None
     consecutive_failures: int = 0
     sandboxes: SandboxCounts | None = None
     process: Process | None = None
-    sidecars: list[Sidecar] = []
+    sidecars: list[Sidecar] = Field([])
 
 
 class Member(Wire):
@@ -130,10 +130,10 @@ class DesiredState(Wire):
 
     version: int
     """Grows with each change. A conductor stores nothing from a version that is not above the stored one."""
-    tenants: list[DeclaredTenant] = []
-    profiles: list[DeclaredProfile] = []
-    secrets: list[DeclaredSecret] = []
-    members: list[Member] = []
+    tenants: list[DeclaredTenant] = Field([])
+    profiles: list[DeclaredProfile] = Field([])
+    secrets: list[DeclaredSecret] = Field([])
+    members: list[Member] = Field([])
 
 
 class ProfileVerdict(Wire):

@@ -9,7 +9,7 @@ from prometheus_client import Gauge
 
 from orca_core import footprint, ids, peers, runtimes
 from orca_core.codec import timestamp
-from orca_core.fleet import Memory, Offer, Process, RunnerInfo
+from orca_core.fleet import MemoryUse, Offer, Process, RunnerInfo
 from orca_core.policy import RunnerPolicy
 from orca_core.settings import RunnerSettings
 from orca_core.store.database import Database
@@ -113,7 +113,7 @@ class Runner:
     def info(self) -> RunnerInfo:
         profiles = [session.profile for session in self.sessions]
         static = Counter[str](profile.runtime for profile in profiles if profile.worker_mode == "static")
-        memory = Memory(rss_bytes=footprint.rss_bytes())
+        memory = MemoryUse(rss_bytes=footprint.rss_bytes())
         return RunnerInfo(
             hash=self.hash,
             capabilities=self.offer.runtimes,

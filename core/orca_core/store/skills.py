@@ -161,7 +161,7 @@ def _row(tenant: str, name: str, path: str, data: bytes) -> dict[str, object]:
 
 
 def _public(connection: Connection, tenant: str, rows: Sequence[sql.Row]) -> list[Skill]:
-    facts = sa.select(resources.c["skill", "path", "size", "sha256"]).filter_by(tenant=tenant)
+    facts = sa.select(*resources.c["skill", "path", "size", "sha256"]).filter_by(tenant=tenant)
     files = defaultdict(list)
     for one in sorted(connection.execute(facts.where(resources.c.skill.in_([row.name for row in rows])))):
         kind = mimetypes.guess_type(one.path)[0] or "application/octet-stream"
