@@ -1,8 +1,21 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.fleet import Fleet
 from tests.support.model import mock_model
 from tests.support.postgres import postgres_server
+
+_TESTS = Path(__file__).parent
+# The tests of each of these folders share fleets, and so go to one process.
+_TOGETHER = ("install", "doors", "runtimes", "tools", "blackbox", "cli", "dashboard")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        file = item.path.relative_to(_TESTS)
+        item.add_marker(pytest.mark.xdist_group(file.parts[0] if file.parts[0] in _TOGETHER else str(file)))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from orca_core import ids, peers, placement
 from orca_core.codec import dumps, loads, timestamp
-from orca_core.errors import OrcaError
+from orca_core.errors import OrcaError, Unavailable
 from orca_core.fleet import Member, MemberState, RunnerInfo, RunnerTopology
 from orca_core.placement import Refusal
 from orca_core.profiles import ProfileSpec
@@ -145,6 +146,7 @@ class Members:
         self._tasks = tasks
         self._turn = itertools.count()
         self.runners: dict[str, Runner] = {}
+        self._catching_up: asyncio.Task[None] | None = None
         self._follow([])
 
     async def refresh(self) -> None:
@@ -163,6 +165,18 @@ class Members:
         for runner in self.runners.values():
             if runner.probe_is_due():
                 self._tasks.start(runner.probe())
+
+    async def catch_up(self) -> None:
+        """Asks the store and the runners afresh. Callers that come meanwhile share the one round."""
+
+        async def ask_all() -> None:
+            with suppress(Unavailable):
+                await self.refresh()
+            await asyncio.gather(*(one.probe() for one in self.runners.values() if one.answers))
+
+        if not self._catching_up or self._catching_up.done():
+            self._catching_up = self._tasks.start(ask_all())
+        await asyncio.shield(self._catching_up)
 
     def holder_of(self, identifier: str) -> Runner | None:
         """The runner whose hash is in a session, run or lease id, if it answers."""

@@ -41,6 +41,9 @@ async def on_any(members: Members, profile: Profile, tenant: str, offer: Callabl
             return await offer(runner)
         except (*NOT_TAKEN, Overloaded) as error:
             problem = problem if isinstance(problem, Overloaded) else error
+    if members.refusal(profile, tenant):
+        # Another conductor may already have called the profile Ready, from news that has yet to reach this one.
+        await members.catch_up()
     if refusal := members.refusal(profile, tenant):
         raise Invalid(f"profile {profile.name!r} cannot run: {refusal.message}")
     raise problem

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import AsyncExitStack, suppress
 
 from orca_core import logs, serving, tracing
@@ -68,17 +69,24 @@ def _start(runner: Runner) -> None:
 
 async def _drain(runner: Runner) -> None:
     runner.stopping = True
-    sessions, grace = runner.sessions, runner.settings.stop_grace_seconds
+    grace = runner.settings.stop_grace_seconds
     log.info("stopping: waiting for %d live runs", len(runner.runs))
     runner.pool.balance()
-    await sessions.hibernate_idle()
-    if not await sessions.changed.until(
-        lambda: not len(sessions), runner.policy.max_run_seconds if grace is None else grace
-    ):
+    await runner.sessions.hibernate_idle()
+    if not await _emptied(runner, runner.policy.max_run_seconds if grace is None else grace):
         for run in runner.runs:
             run.end("interrupted", "the run was interrupted: its runner had to stop before it ended")
-        await sessions.changed.until(lambda: not len(sessions), _WIND_DOWN_SECONDS)
+        await _emptied(runner, _WIND_DOWN_SECONDS)
     runner.started = False
+
+
+async def _emptied(runner: Runner, seconds: float) -> bool:
+    """False if the time ran out, or if the store has gone for good and no session can be handed back."""
+    sessions, deadline = runner.sessions, time.monotonic() + seconds
+    while not await sessions.changed.until(lambda: not len(sessions), min(1, deadline - time.monotonic())):
+        if time.monotonic() >= deadline or (runner.journal.problem and await runner.backend.is_being_removed()):
+            return False
+    return True
 
 
 async def _release(runner: Runner) -> None:

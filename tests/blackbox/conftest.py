@@ -4,9 +4,11 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def fleet(new_fleet, new_database):
+def fleet(new_fleet, new_database, model):
     policy = {"allowedHosts": ["127.0.0.1"], "sandboxes": {"max": 12}}
-    with new_fleet(database_url=new_database(), conductors=2, runners=2, policy=policy) as fleet:
+    with new_fleet(
+        database_url=new_database(), conductors=2, runners=2, policy=policy, env=model.anthropic_env
+    ) as fleet:
         yield fleet
 
 

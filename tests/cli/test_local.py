@@ -99,7 +99,7 @@ def test_the_demo_needs_no_key_and_no_bubblewrap_and_touches_nothing_of_the_user
 def test_the_demo_runs_a_real_model_and_ctrl_c_leaves_nothing(offline, model):
     assert "set ANTHROPIC_API_KEY" in offline("demo", "--model", "anthropic:mock", code=2).stderr
     assert "provider:model" in offline("demo", "--model", "gpt", code=2).stderr
-    offline.env |= model.env
+    offline.env |= model.anthropic_env
     prompt = script(call("time_now"), say("from the provider", gate="never"))
     with offline.on_terminal("demo", "--model", "anthropic:mock", prompt) as terminal:
         terminal.expect("(?s)> time_now.*from the provider")

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from pytest_kind import KindCluster
 
+from tests.support.api import unique
+
 ROOT = Path(__file__).parents[2]
 TOOLS = Path("/var/cache/orca-fleet/tools/bin")
 REPOSITORY = "localhost/orca-fleet"
@@ -105,13 +107,11 @@ class Native(Cluster):
         return run("ctr", "--address", self.folder / "containerd.sock", "--namespace", "k8s.io", *arguments)
 
     def provide_volume(self):
-        volumes = json.loads(self.kubectl("get", "persistentvolumes", "-o", "json"))["items"]
-        if not any(volume["status"]["phase"] == "Available" for volume in volumes):
-            path = self.folder / f"volume-{len(volumes)}"
-            path.mkdir()
-            path.chmod(0o777)
-            spec = {"capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(path)}}
-            self.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": path.name}, "spec": spec})
+        path = self.folder / unique("volume")
+        path.mkdir()
+        path.chmod(0o777)
+        spec = {"capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(path)}}
+        self.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": path.name}, "spec": spec})
 
     def _build(self):
         options = ["--quiet", "--layers", "--isolation", "chroot", "--build-arg", f"BASE={self.python_image}"]

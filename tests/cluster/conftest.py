@@ -51,8 +51,8 @@ def model(cluster):
 @pytest.fixture(scope="session")
 def new_release(cluster, model):
     def new(name, namespace, values=None):
-        _releases.append(Release(cluster, name, namespace, model.env, values))
-        return _releases[-1]
+        _releases.append(release := Release(cluster, name, namespace, model.env, values))
+        return release
 
     yield new
     while _releases:

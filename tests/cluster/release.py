@@ -16,6 +16,8 @@ from tests.support.waiting import eventually
 
 API_VERSION = "orcafleet.dev/v1alpha1"
 COMPONENT = "orcafleet.dev/component"
+# Several releases must fit on one small node.
+_SMALL = {"resources": {"requests": {"cpu": "20m"}}}
 
 
 def merged(base, changes):
@@ -61,9 +63,10 @@ class Release:
         self._open = ExitStack()
         defaults = {
             "image": {"repository": REPOSITORY, "tag": cluster.tag},
-            "postgres": {"image": cluster.postgres_image},
-            "conductor": {"service": {"type": "NodePort", "nodePort": NODE_PORT}},
-            "runner": {"envFrom": self.provider_keys, "resources": {"requests": {"cpu": "20m"}}},
+            "postgres": {"image": cluster.postgres_image, **_SMALL},
+            "operator": _SMALL,
+            "conductor": {"service": {"type": "NodePort", "nodePort": NODE_PORT}, **_SMALL},
+            "runner": {"envFrom": self.provider_keys, **_SMALL},
             "sandbox": {
                 "workerResources": {"requests": {"cpu": "1m", "memory": "32Mi"}},
                 "shellRequests": {"cpu": "1m"},

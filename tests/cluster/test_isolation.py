@@ -5,7 +5,6 @@ import shlex
 from contextlib import ExitStack
 
 import httpx
-import pytest
 from aiohttp import web
 
 from tests.cluster.release import COMPONENT, bash, name_of, secret
@@ -124,6 +123,7 @@ def test_each_account_has_only_the_rights_that_it_needs(release):
     assert not may("operator", "list", "secrets", "default")
     assert not may("operator", "create", "pods", "default")
     assert not may("runner", "create", "pods")
+    assert not may("runner", "get", "namespaces/default", "default")
     assert not may("runner", "get", "secrets")
     assert not may("conductor", "list", "pods")
     assert not may("sandbox", "list", "sandboxes")
@@ -206,7 +206,8 @@ def test_the_shell_runs_as_a_user_on_a_read_only_root(api, agent):
     assert [line.split()[1] for line in lines[2:]] == ["0" * 16, "1", "2"]
 
 
-@pytest.mark.parametrize("runtime", MODELS)
-def test_each_runtime_runs_bash_in_its_pod(release, api, runtime):
-    run = api.run(release.profile(runtime=runtime, model=MODELS[runtime]), bash("cat /etc/hostname"))
-    assert name_of(release.pod_of(run)) in seen(run.answer)["results"][0]
+def test_each_runtime_runs_bash_in_its_pod(release, api, model, new_runner):
+    runner = new_runner(env=[{"name": name, "value": value} for name, value in model.anthropic_env.items()])
+    profiles = [release.pool_profile(runner, runtime=runtime, model=name) for runtime, name in MODELS.items()]
+    for run in [api.submit(profile, bash("cat /etc/hostname")) for profile in profiles]:
+        assert name_of(release.pod_of(api.finish(run))) in seen(run.answer)["results"][0]

@@ -130,7 +130,7 @@ def test_runners_with_different_capabilities_keys_and_tenants_coexist(release, a
     runner = new_runner(capabilities=["general"], allowedTenants=["team-*"], env=own_key, sharedWorker=True)
     selector = {"pool": runner}
     release.profile("default", "NoCapableRunner", runnerSelector=selector)
-    release.profile("team-a", "NoCapableRunner", runnerSelector=selector, runtime="claude", model="claude-sonnet-4-6")
+    release.profile("team-a", "NoCapableRunner", runnerSelector=selector, runtime="codex", model="gpt-6-sol")
 
     # Only this Runner has a shared worker.
     profile = release.profile("team-a", workerMode="static")

@@ -1,4 +1,6 @@
-"""Each test installs the same second release over whatever the last one left."""
+"""Each case has a release of its own. Most of their time is waiting, so they run side by side."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -7,17 +9,19 @@ from tests.support.api import unique
 from tests.support.model import call, say, script, seen
 from tests.support.waiting import eventually
 
-VALUES = {
-    "conductor": {"replicas": 1, "service": {"type": "ClusterIP", "nodePort": None}},
-    "runner": {"replicas": 1, "sandboxes": {"warm": 0}},
-    "tenants": {"namespaces": [], "label": "example.com/second"},
-    "uninstall": {"drainSeconds": 3},
-}
+# A namespace takes the release and the resources in it along, so nothing can come after it.
+ORDERS = ("resources release namespace", "release resources namespace", "resources namespace", "namespace")
 
 
-@pytest.fixture
-def second(new_release):
-    release = new_release("second", "second", VALUES)
+def installed(new_release):
+    name = unique("doomed")
+    values = {
+        "conductor": {"replicas": 1, "service": {"type": "ClusterIP", "nodePort": None}},
+        "runner": {"replicas": 1, "sandboxes": {"warm": 0}},
+        "tenants": {"namespaces": [], "label": f"example.com/{name}"},
+        "uninstall": {"drainSeconds": 3},
+    }
+    release = new_release(name, name, values)
     release.install()
     return release
 
@@ -38,31 +42,51 @@ def delete(release, what):
         case "release":
             release.helm("uninstall", release.name)
         case "namespace":
-            release.cluster.kubectl("delete", "namespace", release.namespace, "--timeout=240s")
+            release.cluster.kubectl("delete", "namespace", release.namespace, "--timeout=180s")
 
 
-def test_uninstalling_keeps_the_data_and_a_reinstall_goes_on_with_it(second, model):
-    profile, idle, running = busy(second, model)
-    key = second.api.key
-    delete(second, "release")
-    eventually(lambda: not second.list("pods") and not second.list("sandboxes"))
-    assert not second.list("clusterroles,clusterrolebindings", "app.kubernetes.io/instance=second")
-
-    second.install()
-    assert second.api.key == key
-    later = seen(second.api.run(profile, bash("cat note"), idle.session).answer)
-    assert (later["prompts"][0], "kept" in later["results"][-1]) == ("idle", True)
-    assert second.api.finish(running).error
-
-
-# A namespace takes the release and the resources in it along, so nothing can come after it.
-@pytest.mark.parametrize(
-    "order", ["resources release namespace", "release resources namespace", "resources namespace", "namespace"]
-)
-def test_with_live_sessions_everything_can_be_deleted_in_any_order(second, model, order):
-    second.profile(second.namespace)
-    busy(second, model)
+def delete_in_order(release, model, order):
+    release.profile(release.namespace)
+    busy(release, model)
     for what in order.split():
-        delete(second, what)
-    assert not second.get("namespace", second.namespace)
-    assert len(second.cluster.kubectl("api-resources", "--api-group=orcafleet.dev", "-o", "name").split()) == 3
+        delete(release, what)
+    return release
+
+
+def reinstall(release, model):
+    profile, idle, running = busy(release, model)
+    key = release.api.key
+    delete(release, "release")
+    eventually(lambda: not release.list("pods") and not release.list("sandboxes"))
+    left = release.list("clusterroles,clusterrolebindings", f"app.kubernetes.io/instance={release.name}")
+
+    release.install()
+    later = seen(release.api.run(profile, bash("cat note"), idle.session).answer)
+    outcome = left, release.api.key == key, later, release.api.finish(running)
+    release.cluster.kubectl("delete", "namespace", release.namespace, "--wait=false")
+    return outcome
+
+
+@pytest.fixture(scope="module")
+def outcomes(new_release, model):
+    with ThreadPoolExecutor(len(ORDERS) + 1) as pool:
+        started = {"reinstall": pool.submit(lambda: reinstall(installed(new_release), model))}
+        for order in ORDERS:
+            started[order] = pool.submit(lambda order=order: delete_in_order(installed(new_release), model, order))
+        yield started
+
+
+def test_uninstalling_keeps_the_data_and_a_reinstall_goes_on_with_it(outcomes):
+    roles_left, same_key, later, cut_run = outcomes["reinstall"].result()
+
+    assert (roles_left, same_key) == ([], True)
+    assert (later["prompts"][0], "kept" in later["results"][-1]) == ("idle", True)
+    assert cut_run.error
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_with_live_sessions_everything_can_be_deleted_in_any_order(outcomes, order):
+    release = outcomes[order].result()
+
+    assert not release.get("namespace", release.namespace)
+    assert len(release.cluster.kubectl("api-resources", "--api-group=orcafleet.dev", "-o", "name").split()) == 3

@@ -6,7 +6,7 @@ from tests.support.model import call, script
 
 
 @pytest.fixture(scope="module")
-def fleet(new_fleet):
+def fleet(new_fleet, model):
     picky = {"allowedTenants": ["default", "team-*"], "capabilities": ["general"]}
     fleet = new_fleet(
         policy=[picky | {"sandboxes": {"max": 1}}, picky, {"capabilities": ["general"], "drain": True}],
@@ -16,7 +16,8 @@ def fleet(new_fleet):
         fleet.runners, ['{"size": "small"}', '{"size": "large"}', '{"size": "drained"}'], strict=True
     ):
         runner.env |= {"ORCA_RUNNER_LABELS": labels, "GROQ_API_KEY": "", "GROQ_BASE_URL": ""}
-    fleet.runners[0].env |= {"ANTHROPIC_API_KEY": "", "ANTHROPIC_BASE_URL": ""}
+    for runner in fleet.runners[1:]:
+        runner.env |= model.anthropic_env
     fleet.conductors[0].env["ORCA_PLACEMENT_WAIT_SECONDS"] = "0.5"
     with fleet:
         yield fleet

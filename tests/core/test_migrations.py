@@ -33,7 +33,9 @@ def test_the_migrations_make_exactly_the_tables_of_the_code(store):
         import_module(module.name)
 
     def differences(connection):
-        return compare_metadata(MigrationContext.configure(connection, opts={"compare_type": True}), schema.metadata)
+        # SQLite's full-text index is a virtual table, which SQLAlchemy cannot describe.
+        options = {"compare_type": True, "include_name": lambda name, *_: not str(name).startswith("memory_index")}
+        return compare_metadata(MigrationContext.configure(connection, opts=options), schema.metadata)
 
     assert store.write(differences) == []
 

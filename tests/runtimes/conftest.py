@@ -18,7 +18,8 @@ def model():
 @pytest.fixture(scope="session")
 def fleet(model, tmp_path_factory):
     # With this, the general runtime speaks Responses here. The black-box suite covers its other dialects.
-    with Fleet(tmp_path_factory.mktemp("fleet"), model, policy=POLICY, env={"ORCA_OPENAI_API": "responses"}) as fleet:
+    env = model.anthropic_env | {"ORCA_OPENAI_API": "responses"}
+    with Fleet(tmp_path_factory.mktemp("fleet"), model, policy=POLICY, env=env) as fleet:
         yield fleet
 
 

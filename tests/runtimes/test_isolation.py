@@ -64,7 +64,7 @@ def planted_fleet(folder, model, break_glass, **worker_env):
         "CODEX_HOME": str(folder / ".codex"),
         "AWS_SECRET_ACCESS_KEY": CANARY,
     }
-    fleet = Fleet(folder, model, env=env, policy={"sandboxes": {"warm": 0}})
+    fleet = Fleet(folder, model, env=env | model.anthropic_env, policy={"sandboxes": {"warm": 0}})
     fleet.workers[0].env |= env | {"ANTHROPIC_AUTH_TOKEN": CANARY, "OPENAI_API_KEY": CANARY} | worker_env
     return fleet
 

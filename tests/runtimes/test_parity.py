@@ -211,7 +211,8 @@ def test_a_prompt_too_long_for_the_context_fails_and_costs_the_session_nothing(a
 @pytest.fixture(scope="module")
 def moved(model, tmp_path_factory):
     """A session of each kind, whose runner has hibernated it and gone."""
-    with Fleet(tmp_path_factory.mktemp("fleet"), model, runners=2, policy={"sandboxes": {"warm": 0}}) as fleet:
+    options = {"runners": 2, "policy": {"sandboxes": {"warm": 0}}, "env": model.anthropic_env}
+    with Fleet(tmp_path_factory.mktemp("fleet"), model, **options) as fleet:
         api, leaving, sessions = fleet.api, fleet.runners[0], {}
         for runtime in MODELS:
             for mode in ("static", "sandbox"):

@@ -17,7 +17,8 @@ SNOOP = (
 
 def test_no_secret_shows_in_a_sandbox_an_event_a_log_or_the_database(new_fleet, new_database, model):
     variable, own_key = unique("runner-variable"), unique("sk-tenant")
-    with new_fleet(database_url=new_database(), env={"PLANTED": variable, "ORCA_LOG_LEVEL": "debug"}) as fleet:
+    env = model.anthropic_env | {"PLANTED": variable, "ORCA_LOG_LEVEL": "debug"}
+    with new_fleet(database_url=new_database(), env=env) as fleet:
         api = fleet.api
         api.ok("POST", "/api/secrets", 201, json={"name": "own", "plaintext": own_key})
         api.ok("POST", "/api/secrets", 400, json={"name": "not a name", "plaintext": own_key})

@@ -67,13 +67,13 @@ class MockModel:
     @property
     def env(self):
         """Points a runner at this provider."""
-        urls = {
-            "OPENAI": f"{self.url}/v1",
-            "ANTHROPIC": self.url,
-            "GOOGLE": f"{self.url}/google",
-            "GROQ": f"{self.url}/groq",
-        }
+        urls = {"OPENAI": f"{self.url}/v1", "GOOGLE": f"{self.url}/google", "GROQ": f"{self.url}/groq"}
         return {f"{name}_BASE_URL": url for name, url in urls.items()} | {f"{name}_API_KEY": KEY for name in urls}
+
+    @property
+    def anthropic_env(self):
+        """Apart, since a runner that has it loads Anthropic's SDK into its workers, which takes seconds."""
+        return {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
 
     def open(self, gate):
         self._open.add(gate)

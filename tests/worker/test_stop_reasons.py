@@ -27,9 +27,10 @@ class Stopping(MockModel):
 
 @pytest.fixture(scope="module")
 def api(new_fleet):
-    options = {"env": {"ORCA_OPENAI_API": "responses"}, "policy": {"sandboxes": {"warm": 0}}}
-    with mock_model(model=Stopping()) as model, new_fleet(model=model, **options) as fleet:
-        yield fleet.api
+    with mock_model(model=Stopping()) as model:
+        env = model.anthropic_env | {"ORCA_OPENAI_API": "responses"}
+        with new_fleet(model=model, env=env, policy={"sandboxes": {"warm": 0}}) as fleet:
+            yield fleet.api
 
 
 @pytest.mark.parametrize("name", ["groq:content_filter", "anthropic:refusal", "openai:content_filter"])

@@ -18,6 +18,8 @@ operator:
 tenantSecrets:
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
 runner:
+  # In a Role, this opens the release's own namespace and no other.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   - {apiGroups: [orcafleet.dev], resources: [runners], verbs: [list, watch]}
   - {apiGroups: [orcafleet.dev], resources: [sandboxes], verbs: [list, watch, create, patch, delete, deletecollection]}
 prepareCluster:

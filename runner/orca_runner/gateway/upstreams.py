@@ -46,8 +46,9 @@ class Upstreams:
         return self._dialect(profile.provider_and_model[0], own_url=bool(profile.base_url))
 
     def dialects(self) -> list[str]:
-        """Those that a warm worker should have loaded."""
-        return sorted({self._dialect(provider, own_url=False) for provider in self.providers})
+        """Those that a warm worker should have loaded. Beside a real provider, the demo is not worth an SDK."""
+        real = [provider for provider in self.providers if provider != SCRIPTED]
+        return sorted({self._dialect(provider, own_url=False) for provider in real or self.providers})
 
     def _dialect(self, provider: str, *, own_url: bool) -> Dialect:
         if provider == "openai":

@@ -11,11 +11,14 @@ from starlette.types import Receive, Scope, Send
 
 from orca_core.codec import dumps
 from orca_core.errors import OrcaError
-from orca_core.limits import REQUEST_BYTES
+from orca_core.limits import REQUEST_BYTES, TOOL_OUTPUT_BYTES
 from orca_core.tasks import Tasks
 from orca_runner import toolkit
 from orca_runner.session import Session
 from orca_runner.tools import Tool, strict_json
+
+# Without it, the Claude CLI gives its model a preview of a long result, and the path of a file that it cannot read.
+_WHOLE_RESULTS = {"_meta": {"anthropic/maxResultSizeChars": TOOL_OUTPUT_BYTES}}
 
 
 class Exchange(Response):
@@ -37,7 +40,10 @@ class Exchange(Response):
 
     async def _list(self, _context: Any, _params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(
-            tools=[types.Tool.model_validate({**tool.spec, "name": name}) for name, tool in self._tools.items()]
+            tools=[
+                types.Tool.model_validate({**tool.spec, **_WHOLE_RESULTS, "name": name})
+                for name, tool in self._tools.items()
+            ]
         )
 
     async def _call(self, _context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:

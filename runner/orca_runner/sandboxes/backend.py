@@ -32,3 +32,6 @@ class Backend(Protocol):
 
     async def delete(self, sandbox_id: str) -> None:
         """Remove it, trying until that has worked. One that is already gone is no error."""
+
+    async def is_being_removed(self) -> bool:
+        """Whether the whole installation is being deleted, so that a store which is away will not come back."""

@@ -8,8 +8,8 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from pydantic import ValidationError
 
 from orca_core.codec import Json
-from orca_core.errors import Conflict, NotFound, OrcaError, Unavailable, describe_invalid
-from orca_core.kube import POD, RUNNER, SANDBOX, Kube
+from orca_core.errors import Conflict, Forbidden, NotFound, OrcaError, Unauthorized, Unavailable, describe_invalid
+from orca_core.kube import NAMESPACE, POD, RUNNER, SANDBOX, Kube
 from orca_core.policy import SandboxTemplate
 from orca_core.resources import (
     RUNNER_LABEL,
@@ -65,7 +65,7 @@ class KubernetesBackend:
                 async with asyncio.timeout(_START_SECONDS):
                     await self._begin(tasks)
             except TimeoutError:
-                raise Unavailable(f"Runner {self._pod.runner_name} is gone, invalid or cannot be read") from None
+                raise Unavailable(f"Runner {self._pod.runner_name} is invalid or cannot be read") from None
             try:
                 yield
             finally:
@@ -75,8 +75,10 @@ class KubernetesBackend:
 
     async def _begin(self, tasks: Tasks) -> None:
         await self._remove(self._path, labelSelector=self._mine)
-        own_runner = f"metadata.name={self._pod.runner_name}"
-        tasks.start(self._follow(RUNNER.path(self._pod.namespace), self._runner_changed, fieldSelector=own_runner))
+        runners, own_runner = RUNNER.path(self._pod.namespace), f"metadata.name={self._pod.runner_name}"
+        if not (await self._kube.list(runners, fieldSelector=own_runner))["items"]:
+            raise Unavailable(f"Runner {self._pod.runner_name} has been deleted")
+        tasks.start(self._follow(runners, self._runner_changed, fieldSelector=own_runner))
         tasks.start(self._follow(self._path, self._sandbox_changed, labelSelector=self._mine))
         await self._has_policy.wait()
 
@@ -117,6 +119,14 @@ class KubernetesBackend:
 
     async def delete(self, sandbox_id: str) -> None:
         await self._remove(f"{self._path}/{sandbox_id}")
+
+    async def is_being_removed(self) -> bool:
+        try:
+            namespace = await self._kube.get(NAMESPACE.path(name=self._pod.namespace))
+        except OrcaError as error:
+            # The runner's role and account go with the release.
+            return isinstance(error, Forbidden | Unauthorized)
+        return namespace is None or "deletionTimestamp" in namespace["metadata"]
 
     async def _remove(self, path: str, **selectors: str) -> None:
         while True:

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from orca_core.envelope import POLL_SECONDS
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 _SILENCE_SECONDS = POLL_SECONDS + 20
 # Starting the next warm sandbox must not compete with the first token of the run that took this one.
 _REFILL_DELAY_SECONDS = 0.2
+_RETRY_WAIT_SECONDS = 4
 
 
 @dataclass(eq=False)
@@ -37,6 +38,7 @@ class _Waiter:
     key: str
     tell: Callable[[str], None]
     granted: asyncio.Future[Sandbox]
+    since: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -44,6 +46,10 @@ class _Trouble:
     reason: str
     pause: float
     retry_at: float
+
+    def defeats(self, waiter: _Waiter) -> bool:
+        """A run that comes just after a failure waits for a try of its own, if that is near."""
+        return waiter.since <= self.retry_at - min(self.pause, _RETRY_WAIT_SECONDS)
 
 
 class Pool:
@@ -148,7 +154,8 @@ class Pool:
         evictable = True
         for waiter in unserved:
             if (trouble := self._troubles.get(waiter.key)) and now < trouble.retry_at:
-                waiter.granted.set_exception(OrcaError(f"no sandbox could be started: {trouble.reason}"))
+                if trouble.defeats(waiter):
+                    waiter.granted.set_exception(OrcaError(f"no sandbox could be started: {trouble.reason}"))
                 continue
             if len(self._sandboxes) >= size and warm:
                 self._remove(warm.pop(), "its place is needed")

@@ -166,6 +166,9 @@ class ProcessBackend:
         for folder in (self._root, self._sockets):
             await asyncio.to_thread(_erase, folder / sandbox_id)
 
+    async def is_being_removed(self) -> bool:
+        return False
+
 
 async def _working_jail() -> list[str]:
     if bubblewrap := shutil.which("bwrap"):
