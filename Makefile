@@ -29,7 +29,7 @@ lint: dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m 'not cluster and not smoke'
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder -m 'not cluster and not smoke'
 	$(BIN)/pytest -m cluster
 
 soak: dev

@@ -16,6 +16,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         file = item.path.relative_to(_TESTS)
         item.add_marker(pytest.mark.xdist_group(file.parts[0] if file.parts[0] in _TOGETHER else str(file)))
+    # The large groups start first, so that none is left to run alone at the end.
+    items.sort(key=lambda item: item.path.relative_to(_TESTS).parts[0] not in _TOGETHER)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import time
 
 from orca_core import ids
 from orca_core.errors import NotFound, OrcaError
-from orca_core.kube import DEFINITION, DEPLOYMENT, LEASE, POD, SECRET, STATEFUL_SET, Kube
+from orca_core.kube import DEFINITION, DEPLOYMENT, LEASE, POD, SANDBOX, SECRET, STATEFUL_SET, Kube
 from orca_core.resources import COMPONENT_LABEL
 from orca_operator import definitions
 from orca_operator.render.pods import MANAGED_LABEL, MANAGER
@@ -50,6 +50,8 @@ async def remove(kube: Kube, namespace: str, release: str, seconds: str) -> None
     await kube.delete(STATEFUL_SET.path(namespace), labelSelector=_OURS)
     await _until_gone(kube, namespace, f"{_OURS},{COMPONENT_LABEL}=runner", float(seconds))
     await kube.delete(POD.path(namespace), 1, labelSelector=_OURS)
+    # With the operator gone, this is what tells the runners that the runs which are left have lost their pods.
+    await kube.delete(SANDBOX.path(namespace))
     await _until_gone(kube, namespace, _OURS, _EXIT_SECONDS)
     await kube.delete(LEASE.path(namespace, MANAGER))
 

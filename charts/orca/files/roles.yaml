@@ -34,4 +34,5 @@ remove:
   - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [RELEASE-operator], verbs: [patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [deletecollection]}
   - {apiGroups: [""], resources: [pods], verbs: [list, deletecollection]}
+  - {apiGroups: [orcafleet.dev], resources: [sandboxes], verbs: [deletecollection]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [orca-operator], verbs: [delete]}
