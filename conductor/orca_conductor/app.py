@@ -20,7 +20,7 @@ def public(conductor: Conductor) -> FastAPI:
         openapi_url=None,
         # Behind a proxy that ends TLS, the redirect would send the key to an http:// address.
         redirect_slashes=False,
-        exception_handlers=dict.fromkeys((*web.ERROR_HANDLERS, RequestValidationError), _refuse),
+        exception_handlers=dict.fromkeys((*web.EXPECTED_ERRORS, RequestValidationError, Exception), _refuse),
     )
     app.state.conductor = conductor
     # Routes are matched in order, and runs are what is asked for most.

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import aiohttp
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from orca_conductor import declarations
 from orca_conductor.conductor import Conductor
@@ -23,7 +23,7 @@ from orca_core.wire import RunAccepted
 _BODY_BYTES = 256 * MIB
 
 
-def application(conductor: Conductor) -> Starlette:
+def application(conductor: Conductor) -> ASGIApp:
     async def declare(_request: Request, body: bytes) -> object:
         return await declarations.apply(conductor, DesiredState.model_validate_json(body))
 
@@ -59,4 +59,4 @@ def application(conductor: Conductor) -> Starlette:
         route("POST", "/internal/runs/cancel", cancel),
         route("POST", "/internal/runs/{run_id}/progress", show_progress),
     ]
-    return Starlette(routes=[*routes, *probes.ROUTES], exception_handlers=web.ERROR_HANDLERS)
+    return web.application([*routes, *probes.ROUTES])

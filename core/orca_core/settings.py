@@ -109,6 +109,11 @@ class RunnerSettings(ComponentSettings):
     run_log: Path | None = None
     """A JSONL file that every run and event is also appended to. Unset, none is written."""
 
+    @property
+    def worker_url(self) -> str:
+        host = f"[{self.worker_host}]" if ":" in self.worker_host else self.worker_host
+        return f"http://{host}:{self.worker_port}"
+
 
 class WorkerSettings(ServerSettings):
     mode: Literal["general", "claude", "codex", "all"] = Field("all", validation_alias="MODE")

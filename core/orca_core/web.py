@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.routing import Match, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from orca_core.codec import dumps
 from orca_core.errors import Invalid, OrcaError, TooLarge, Unauthorized, Unavailable, describe_invalid
@@ -18,6 +19,7 @@ from orca_core.limits import mebibytes
 
 NDJSON = "application/x-ndjson"
 SSE = "text/event-stream"
+EXPECTED_ERRORS = (OrcaError, HTTPException, ValidationError, ClientDisconnect)
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -38,9 +40,28 @@ async def error_response(_request: Request, error: Exception) -> Response:
     return json_response({"error": "internal error: see the server's log"}, 500)
 
 
-ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(
-    (OrcaError, HTTPException, ValidationError, ClientDisconnect, Exception), error_response
-)
+def application(routes: Sequence[Route]) -> ASGIApp:
+    """An internal listener. Under Starlette's own application, each chunk of a stream would cross a dozen frames."""
+
+    async def respond(request: Request) -> Response:
+        for route in routes:
+            match, found = route.matches(request.scope)
+            if match is Match.FULL:
+                request.scope.update(found)
+                response: Response = await route.endpoint(request)
+                return response
+        raise HTTPException(405 if any(route.matches(request.scope)[0] is Match.PARTIAL for route in routes) else 404)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            await (await respond(request))(scope, receive, send)
+        except Exception as error:
+            await (await error_response(request, error))(scope, receive, send)
+            if not isinstance(error, EXPECTED_ERRORS):
+                raise
+
+    return app
 
 
 async def read_body(request: Request, limit: int) -> bytes:

@@ -5,13 +5,11 @@ import logging
 import time
 
 import kopf
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from orca_core import logs, serving
+from orca_core import logs, probes, serving, web
 from orca_core.errors import OrcaError
 from orca_core.kube import Kube
 from orca_operator import handlers, metrics
@@ -77,16 +75,12 @@ class Operator:
                 return
 
 
-async def _metrics(_request: Request) -> Response:
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
-
-
 async def _serve(settings: OperatorSettings) -> None:
     stop = serving.stop_requested()
     async with Kube() as kube:
         operator, lease = Operator(settings, kube), Lease(settings, kube)
-        app = Starlette(routes=[Route("/healthz", operator.health), Route("/metrics", _metrics)])
-        async with serving.listening(settings.host, {OPERATOR_PORT: app, CLOSED_PORT: Starlette()}):
+        app = web.application([Route("/healthz", operator.health), Route("/metrics", probes.metrics)])
+        async with serving.listening(settings.host, {OPERATOR_PORT: app, CLOSED_PORT: web.application([])}):
             if await lease.acquire(stop):
                 log.info("holding the Lease")
                 metrics.LEADER.set(1)

@@ -16,6 +16,8 @@ from orca_core.tasks import Signal
 
 # A reader that falls further behind than this reads from the store, so a slow one costs no memory.
 _TAIL_BYTES = 16 * KIB
+# What Python adds to each batch, which for a few words of text is most of it.
+_BATCH_OVERHEAD = 200
 
 
 class EventLog:
@@ -48,7 +50,7 @@ class EventLog:
         """Moves the pending events into a change, which must be submitted at once. The result shows them."""
         lines, last, self._pending = self._pending, self._numbered, []
         change.events = stored.event_row(self._tenant, self._run_id, last, lines)
-        size = len(change.events["lines"])
+        size = len(change.events["lines"]) + _BATCH_OVERHEAD
 
         def show() -> None:
             while self._tail and self._tail_bytes > _TAIL_BYTES:

@@ -33,7 +33,7 @@ async def _serve(settings: RunnerSettings) -> None:
         runner = Runner(settings, store, resources)
         if settings.run_log:
             runner.journal.on_commit = RunLog(settings.run_log).record
-        apps = await routes.apps(runner, resources)
+        apps = routes.apps(runner)
         stop = serving.stop_requested()
         # Listening comes before the lease: a second process on these ports must not supersede the first.
         await resources.enter_async_context(serving.listening(settings.host, apps))

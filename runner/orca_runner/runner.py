@@ -37,8 +37,7 @@ class Runner:
         self.settings = settings
         self.store = store
         self.hash = ids.runner_hash(settings.base_url)
-        host = f"[{settings.worker_host}]" if ":" in settings.worker_host else settings.worker_host
-        self.worker_url = f"http://{host}:{settings.worker_port}"
+        self.worker_url = settings.worker_url
         self.cipher = Cipher(settings.encryption_keys)
         self.tasks = Tasks()
         self.started = False

@@ -33,8 +33,9 @@ def test_the_migrations_make_exactly_the_tables_of_the_code(store):
         import_module(module.name)
 
     def differences(connection):
-        # SQLite's full-text index is a virtual table, which SQLAlchemy cannot describe.
-        options = {"compare_type": True, "include_name": lambda name, *_: not str(name).startswith("memory_index")}
+        # SQLite's full-text index is a virtual table, which SQLAlchemy cannot describe, in place of PostgreSQL's.
+        apart = ("memory_index", "memories_by_term") if connection.dialect.name == "sqlite" else ()
+        options = {"compare_type": True, "include_object": lambda _, name, *__: not str(name).startswith(apart)}
         return compare_metadata(MigrationContext.configure(connection, opts=options), schema.metadata)
 
     assert store.write(differences) == []

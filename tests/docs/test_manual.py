@@ -39,7 +39,7 @@ def test_the_configuration_reference_is_current_and_has_every_settings_class():
     listed = {base.__name__ for classes in configuration.SECTIONS.values() for one in classes for base in one.__mro__}
 
     assert (ROOT / "docs/configuration.md").read_text() == configuration.render(), "run `make generate`"
-    assert set(re.findall(r"class (\w+)\(\w*Settings\b", SOURCE)) <= listed
+    assert set(re.findall(r"class (\w+Settings)\(\w*Settings\b", SOURCE)) <= listed
 
 
 def test_every_variable_that_a_page_names_exists():

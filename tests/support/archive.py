@@ -9,7 +9,6 @@ import asyncio
 import sqlalchemy as sa
 
 START = 1_700_000_000
-# Whole hours, at 120 runs an hour.
 _BATCH = 24_000
 _NUMBERS = """WITH RECURSIVE numbers(n) AS (SELECT CAST(:first AS INTEGER) UNION ALL
     SELECT n + 1 FROM numbers WHERE n < CAST(:last AS INTEGER)) """
@@ -25,8 +24,8 @@ _SESSIONS = f"""{_NUMBERS} INSERT INTO sessions (id, tenant, profile, snapshot, 
     last_used_at, last_prompt, metadata)
     SELECT 'sess-' || n, {_TENANT}, {_PROFILE}, '{{}}', {START}, 1, 'idle', false, {START} + 30 * n, 'prompt ' || n,
     '{{"runtime":"general","lastUsedAt":""}}' FROM numbers"""
-_LEDGER = f"""{_NUMBERS} INSERT INTO usage SELECT {_TENANT}, n / 120, {_PROFILE}, 'm', {_STATUS}, '', count(*),
-    count(*), 0, 0, 0, 0, 0 FROM numbers GROUP BY 1, 2, 3, 5"""
+_LEDGER = f"""{_NUMBERS} INSERT INTO usage SELECT {_TENANT}, n / 120, {_PROFILE}, 'm', {_STATUS},
+    CAST(min(n) AS TEXT), count(*), count(*), 0, 0, 0, 0, 0 FROM numbers GROUP BY 1, 2, 3, 5"""
 
 
 async def let_others_write():

@@ -2,7 +2,6 @@
 
 import secrets
 
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -42,7 +41,7 @@ async def serve(settings: WorkerSettings) -> None:
         return PlainTextResponse("ok")
 
     routes = [Route("/run", run, methods=["POST"]), Route("/info", info), Route("/healthz", healthz)]
-    app = Starlette(routes=routes, exception_handlers=web.ERROR_HANDLERS)
+    app = web.application(routes)
     await runtimes.preload(["chat"])
     async with peers.client() as http, runtimes.running():
         agent = Agent(settings, http, Conversations())

@@ -1,4 +1,4 @@
-"""A run's events on their way to the runner. This is the one place where text is coalesced."""
+"""A run's events on their way to the runner, with pieces of text that come close together joined into one."""
 
 import asyncio
 import base64
@@ -8,8 +8,8 @@ from collections.abc import AsyncGenerator, Iterator
 from orca_core.codec import Json, line
 from orca_core.limits import STATE_CHUNK_BYTES
 
-# Every run on a machine flushes on the same beat, so that the runner commits their text together.
-_BEAT_SECONDS = 0.05
+# Well under the gateway's beat, so that text which has waited there does not wait again.
+_GAP_SECONDS = 0.02
 # Even if each is escaped in six bytes, this many characters fit in an event.
 _PIECE_CHARACTERS = 128 * 1024
 
@@ -19,19 +19,22 @@ class Outbox:
         self._lines: list[bytes] = []
         self._text: list[str] = []
         self._due = asyncio.Event()
-        self._beat: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._speaking = False
         self._closed = False
+        self._sent_at = 0.0
 
     def text(self, piece: str) -> None:
-        """The first piece after any other event goes at once. Later ones wait for the beat."""
+        """The first piece after any other event goes at once. Later ones go no closer than a gap apart."""
         self._text.append(piece)
-        if not self._speaking:
+        if self._timer or self._due.is_set():
+            return
+        delay = self._sent_at + _GAP_SECONDS - time.monotonic()
+        if not self._speaking or delay <= 0:
             self._speaking = True
             self._due.set()
-        elif self._beat is None:
-            delay = _BEAT_SECONDS - time.time() % _BEAT_SECONDS
-            self._beat = asyncio.get_running_loop().call_later(delay, self._due.set)
+        else:
+            self._timer = asyncio.get_running_loop().call_later(delay, self._due.set)
 
     def event(self, event: Json) -> None:
         self._seal_text()
@@ -47,9 +50,10 @@ class Outbox:
         while self._lines or self._text or not self._closed:
             await self._due.wait()
             self._due.clear()
-            if self._beat:
-                self._beat.cancel()
-                self._beat = None
+            self._sent_at = time.monotonic()
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
             self._seal_text()
             if self._lines:
                 chunk, self._lines = b"".join(self._lines), []

@@ -90,7 +90,9 @@ class ModelCall(Response):
                 if response.status >= 300:
                     return await _refusal(response, credential)
                 with suppress(aiohttp.ClientError):
-                    await self._pass_on(response.content.iter_any(), response.content_type, send)
+                    log, logged = self._run.log, self._run.log.size
+                    chunks = upstreams.beat.paced(response, has_spoken=lambda: log.size > logged)
+                    await self._pass_on(chunks, response.content_type, send)
         except (aiohttp.ClientError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
             return web.json_response({"error": f"it could not be reached: {cause}"}, 502)

@@ -12,6 +12,7 @@ from yarl import URL
 from orca_core.profiles import SECRET_PREFIX, Profile
 from orca_core.providers import DIALECT_PATHS, PROVIDERS, SCRIPTED, Dialect
 from orca_core.store import secrets
+from orca_runner.gateway.pacing import Beat
 from orca_runner.journal import persistently
 from orca_runner.session import Session
 
@@ -31,6 +32,7 @@ class Upstreams:
     def __init__(self, runner: "Runner", http: aiohttp.ClientSession) -> None:
         self._runner = runner
         self._http = http
+        self.beat = Beat()
         self._keys = {name: os.environ.get(one.key_variable, "").strip() for name, one in PROVIDERS.items()}
         self._urls = {name: os.environ.get(one.url_variable, "").strip() for name, one in PROVIDERS.items()}
         self._proxies = {name: _proxy(self._url(name)) for name in PROVIDERS}

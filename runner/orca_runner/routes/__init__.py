@@ -1,8 +1,5 @@
 """The runner's two listeners. Sandboxes reach only the one for workers."""
 
-from contextlib import AsyncExitStack
-
-from starlette.applications import Starlette
 from starlette.types import ASGIApp
 
 from orca_core import probes, web
@@ -10,10 +7,10 @@ from orca_runner.routes import catalog, control, sessions, workers
 from orca_runner.runner import Runner
 
 
-async def apps(runner: Runner, resources: AsyncExitStack) -> dict[int, ASGIApp]:
+def apps(runner: Runner) -> dict[int, ASGIApp]:
     of_sessions = sessions.routes(runner)
     by_port = {
         runner.settings.port: [*control.routes(runner), *of_sessions, *catalog.routes(runner), *probes.ROUTES],
         runner.settings.worker_port: [*workers.routes(runner), *of_sessions],
     }
-    return {port: Starlette(routes=routes, exception_handlers=web.ERROR_HANDLERS) for port, routes in by_port.items()}
+    return {port: web.application(routes) for port, routes in by_port.items()}

@@ -48,8 +48,7 @@ class PodSettings(Settings):
 class KubernetesBackend:
     def __init__(self, settings: RunnerSettings) -> None:
         self._pod = PodSettings()
-        host = f"[{settings.worker_host}]" if ":" in settings.worker_host else settings.worker_host
-        self._runner_url = f"http://{host}:{settings.worker_port}"
+        self._runner_url = settings.worker_url
         self._path = SANDBOX.path(self._pod.namespace)
         self._mine = f"{RUNNER_POD_LABEL}={self._pod.pod_name}"
         self._runner: tuple[RunnerSpec, dict[str, str]] | None = None

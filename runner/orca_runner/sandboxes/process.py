@@ -145,7 +145,7 @@ class ProcessBackend:
                 str(workspace),
             ]
         env = {
-            "ORCA_RUNNER_URL": f"http://{self._settings.worker_host}:{self._settings.worker_port}",
+            "ORCA_RUNNER_URL": self._settings.worker_url,
             "ORCA_WORKER_TOKEN": token,
             "ORCA_SANDBOX_ID": sandbox_id,
             "ORCA_STATE_DIR": str(state),

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from orca_core import lazy
 from orca_core.codec import line, loads
 from orca_core.errors import Invalid
 from orca_worker import runtimes
@@ -12,7 +13,7 @@ _PARALLEL_CALLS = 16
 
 
 async def run(turn: Turn) -> None:
-    model: Model = (await runtimes.imported(runtimes.DIALECT_MODULES[turn.envelope["gateway"]["dialect"]])).Model(turn)
+    model: Model = (await lazy.load(runtimes.DIALECT_MODULES[turn.envelope["gateway"]["dialect"]])).Model(turn)
     turn.history += line({"role": "user", "content": turn.envelope["subtask"]["prompt"]})
     while True:
         try:
