@@ -25,7 +25,7 @@ from orca_core.resources import RUNNER_LABEL, RUNNER_POD_LABEL, SandboxSpec
 from tests.cluster import clusters
 from tests.cluster.release import Release, condition, manifest, name_of
 from tests.support.api import sse_events, unique
-from tests.support.model import mock_model
+from tests.support.model import mock_model, say, script
 from tests.support.waiting import eventually
 
 Json = dict[str, Any]
@@ -72,6 +72,30 @@ class Bench:
             took = perf_counter() - start
         self.kube.delete(POD.path("default", name_of(pod)))
         return took
+
+    def worker_mebibytes(self) -> float:
+        """The resident memory of the worker in a warm sandbox."""
+        eventually(lambda: self.release.warm() == 2)
+        pod = next(one for one in self.release.pods("sandbox") if "deletionTimestamp" not in one["metadata"])
+        statuses = self.release.kubectl("exec", name_of(pod), "-c", "worker", "--", "sh", "-c", "cat /proc/*/status")
+        return max(map(int, re.findall(r"VmRSS:\s+(\d+)", statuses))) / 1024
+
+    def noticed(self, state: str, fault: Callable[[Json], object]) -> float:
+        """Seconds from a fault in the runner's pod until the API shows it. The runner is then waited for."""
+        release = self.release
+        [pod] = release.pods("runner")
+        start = perf_counter()
+        fault(pod)
+        eventually(lambda: release.topology()[name_of(pod)]["state"] == state)
+        took = perf_counter() - start
+        eventually(lambda: [one["state"] for one in release.topology().values()] == ["live"], 180)
+        return took
+
+    def membership(self) -> tuple[float, float]:
+        hung = self.noticed("unreachable", lambda pod: self.cluster.signal(pod, "runner", "SIGSTOP"))
+        # An idle runner would be gone before it could be seen to drain.
+        self.release.api.submit(self.release.api.profile(), script(say("word ", times=50, pace=0.1)))
+        return self.noticed("draining", lambda pod: self.kube.delete(POD.path_of(pod))), hung
 
     def at_once(self, kind: Kind, objects: list[Json], ready: Callable[[Json], bool]) -> tuple[float, float]:
         """The seconds that `kubectl apply` takes, and the seconds from its start until all have been ready."""
@@ -163,6 +187,10 @@ def measure(bench: Bench, options: argparse.Namespace) -> None:
     print(f"A bare cold Python pod: {1e3 * bare:.0f} ms.")
     for name, took in medians.items():
         print(f"First token, {name}: {1e3 * took:.0f} ms ({took / cold:.3f} of cold, {took / bare:.3f} of bare)")
+    print(f"Idle sandbox worker with OpenAI's SDK: {bench.worker_mebibytes():.0f} MiB")
+    print(
+        "A deleted runner is draining after {:.2f} s, a hung one unreachable after {:.1f} s".format(*bench.membership())
+    )
     applied, ready = bench.profiles(options.profiles)
     print(f"{options.profiles} AgentProfiles: applied in {applied:.1f} s, all Ready after {ready:.1f} s ", end="")
     print(f"(target {2 * applied + 5:.1f} s)", flush=True)
@@ -171,6 +199,9 @@ def measure(bench: Bench, options: argparse.Namespace) -> None:
         f"{options.sandboxes} Sandboxes ready after {managed:.1f} s, the same pods alone after {plain:.1f} s ", end=""
     )
     print(f"({managed / plain:.2f} times, target 1.25)")
+    bench.release.upgrade({"runner": {"env": {"ANTHROPIC_API_KEY": "unused"}}})
+    bench.release.settle()
+    print(f"Idle sandbox worker with Anthropic's SDK too: {bench.worker_mebibytes():.0f} MiB")
 
 
 def main() -> None:

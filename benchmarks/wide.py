@@ -235,7 +235,8 @@ def main() -> None:
             url = held.enter_context(postgres_server()).database() if database == "postgresql" else None
             model = held.enter_context(mock_model(model=RuntimesModel()))
             policy = {"allowedHosts": ["127.0.0.1"], "sandboxes": {"warm": 2}}
-            fleet = held.enter_context(Fleet(folder, model, url, policy=policy, env=model.anthropic_env))
+            env = model.anthropic_env | {"ORCA_LOG_LEVEL": "warning"}
+            fleet = held.enter_context(Fleet(folder, model, url, policy=policy, env=env))
             print(f"{database:58}{'ms':>9}{'ms':>9}{'ratio':>7}")
             for name in options.group or GROUPS:
                 for title, usual, large in GROUPS[name](fleet):

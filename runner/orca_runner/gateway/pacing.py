@@ -20,14 +20,19 @@ class Beat:
         self._resting: list[asyncio.Transport] = []
 
     async def paced(self, reply: aiohttp.ClientResponse, has_spoken: Callable[[], bool]) -> AsyncGenerator[bytes, None]:
-        """Until the first text has gone through, bytes pass at once. Later ones wait in the kernel for the beat."""
+        """Bytes pass at once until a beat after the first text. Later ones wait in the kernel for the next beat."""
+        eager_until = None
         while chunk := await reply.content.readany():
-            transport = reply.connection and reply.connection.transport
-            if transport and len(chunk) < _BACKLOG_BYTES and has_spoken():
-                self._rest(transport)
+            if eager_until is None:
+                eager_until = time.monotonic() + _BEAT_SECONDS if has_spoken() else None
+            elif len(chunk) < _BACKLOG_BYTES and time.monotonic() > eager_until:
+                self._rest(reply)
             yield chunk
 
-    def _rest(self, transport: asyncio.Transport) -> None:
+    def _rest(self, reply: aiohttp.ClientResponse) -> None:
+        # A reply that is complete has given its connection back.
+        if not (reply.connection and (transport := reply.connection.transport)):
+            return
         if not self._resting:
             asyncio.get_running_loop().call_later(_BEAT_SECONDS - time.monotonic() % _BEAT_SECONDS, self._strike)
         transport.pause_reading()

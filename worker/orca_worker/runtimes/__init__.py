@@ -1,9 +1,12 @@
 """The agent runtimes. Each is a module with `async def run(turn)`, imported when it is first needed."""
 
+import codecs
 import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Protocol
+
+import anyio
 
 from orca_core import lazy
 from orca_core.runtimes import installed
@@ -35,6 +38,9 @@ async def preload(dialects: Iterable[str]) -> None:
     """Does now what would otherwise delay the first run."""
     for dialect in dialects:
         (await lazy.load(DIALECT_MODULES[dialect])).Model.client()
+    # A first request would load anyio's backend and this codec, which takes longer than all the rest of a run.
+    await anyio.sleep(0)
+    codecs.lookup("idna")
 
 
 @asynccontextmanager
