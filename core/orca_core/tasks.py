@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any, Self, TypeVar
 
 from orca_core.errors import Unavailable
@@ -49,6 +50,36 @@ class Tasks:
             for task in self._live:
                 task.cancel()
             await asyncio.wait(self._live)
+
+
+class Interruptible:
+    """Blocks, in any tasks, that can be cancelled together."""
+
+    def __init__(self) -> None:
+        self._scopes: set[asyncio.Timeout] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._scopes)
+
+    @asynccontextmanager
+    async def block(self, error: Callable[[], Exception]) -> AsyncIterator[None]:
+        """If it is interrupted, it raises that error."""
+        try:
+            async with asyncio.timeout(None) as scope:
+                self._scopes.add(scope)
+                try:
+                    yield
+                finally:
+                    self._scopes.discard(scope)
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            raise error() from None
+
+    def interrupt(self) -> None:
+        for scope in self._scopes:
+            if not scope.expired():
+                scope.reschedule(0)
 
 
 class Signal:

@@ -1,6 +1,5 @@
 """A live run: its events, what it has spent, and how it ends."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,7 +10,7 @@ from orca_core.codec import Json
 from orca_core.dispatch import Dispatch
 from orca_core.errors import Conflict, TooLarge
 from orca_core.limits import RUN_LOG_BYTES, mebibytes
-from orca_core.tasks import Signal
+from orca_core.tasks import Interruptible, Signal
 from orca_core.wire import RunStatus, Usage
 from orca_runner.eventlog import EventLog
 from orca_runner.journal import Fenced
@@ -25,6 +24,10 @@ if TYPE_CHECKING:
 class Outcome(NamedTuple):
     status: RunStatus
     message: str
+
+
+def _ended() -> Conflict:
+    return Conflict("the run has ended")
 
 
 class Run:
@@ -54,7 +57,7 @@ class Run:
         self.changed = Signal()
         self._unreported: Usage | None = None
         self._spending_stored = True
-        self._activities: set[asyncio.Timeout] = set()
+        self._activities = Interruptible()
 
     @property
     def depth(self) -> int:
@@ -123,9 +126,7 @@ class Run:
         if self.outcome:
             return False
         self.outcome = Outcome(status, message)
-        for activity in self._activities:
-            if not activity.expired():
-                activity.reschedule(0)
+        self._activities.interrupt()
         return True
 
     def abandon(self) -> None:
@@ -138,19 +139,12 @@ class Run:
     async def activity(self) -> AsyncIterator[None]:
         """Work on the run's behalf. When the run ends, the block is cancelled and raises Conflict."""
         if self.outcome:
-            raise Conflict("the run has ended")
+            raise _ended()
         try:
-            async with asyncio.timeout(None) as scope:
-                self._activities.add(scope)
-                try:
-                    yield
-                finally:
-                    self._activities.discard(scope)
-                    self.changed.notify()
-        except TimeoutError:
-            if not scope.expired():
-                raise
-            raise Conflict("the run has ended") from None
+            async with self._activities.block(_ended):
+                yield
+        finally:
+            self.changed.notify()
 
     async def activities_ended(self) -> None:
         await self.changed.until(lambda: not self._activities, 5)

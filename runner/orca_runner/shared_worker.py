@@ -13,12 +13,18 @@ from orca_core.codec import Json, dumps, loads, timestamp
 from orca_core.envelope import Envelope
 from orca_core.errors import OrcaError
 from orca_core.fleet import Sidecar, WorkerInstance
+from orca_core.tasks import Interruptible
 from orca_runner.sandboxes.sandbox import WorkerLost, worker_events
 
 _INSTANCES_KEPT = 8
 _FAILURES_TO_UNREACHABLE = 3
 _FAILURES_TO_HANG_UP = 6
 _RESTART_SECONDS = 15
+
+
+def _frozen() -> WorkerLost:
+    """A run may be silent for as long as it likes, so only probes can tell that its worker is frozen."""
+    return WorkerLost(f"the shared worker stopped answering: {_FAILURES_TO_HANG_UP} probes failed")
 
 
 class SharedWorker:
@@ -29,13 +35,13 @@ class SharedWorker:
         """What it says it can run. None until it has been heard from."""
         self._instances: dict[str, WorkerInstance] = {}
         self._failures = 0
-        self._waits: set[asyncio.Timeout] = set()
+        self._runs = Interruptible()
 
     @asynccontextmanager
     async def run(self, envelope: Envelope) -> AsyncIterator[AsyncIterator[list[Json]]]:
         """Leaving the block early closes the connection, which cancels the run."""
         try:
-            async with self._while_alive(), await self._post(dumps(envelope)) as response:
+            async with self._runs.block(_frozen), await self._post(dumps(envelope)) as response:
                 await peers.check(response)
                 # One that is too busy for probes still starts runs.
                 self._failures = min(self._failures, _FAILURES_TO_UNREACHABLE)
@@ -48,21 +54,6 @@ class SharedWorker:
         except aiohttp.ClientError as error:
             cause = error.strerror if isinstance(error, OSError) else None
             raise WorkerLost(f"the shared worker stopped answering: {cause or 'it dropped the connection'}") from None
-
-    @asynccontextmanager
-    async def _while_alive(self) -> AsyncIterator[None]:
-        """A run may be silent for as long as it likes, so only probes can tell that its worker is frozen."""
-        try:
-            async with asyncio.timeout(None) as wait:
-                self._waits.add(wait)
-                try:
-                    yield
-                finally:
-                    self._waits.discard(wait)
-        except TimeoutError:
-            if not wait.expired():
-                raise
-            raise WorkerLost(f"the shared worker stopped answering: {_FAILURES_TO_HANG_UP} probes failed") from None
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         """A worker that refuses the connection has done nothing yet, and is probably being restarted."""
@@ -82,9 +73,8 @@ class SharedWorker:
                 info = loads(await response.read())
         except (aiohttp.ClientError, TimeoutError, OrcaError):
             self._failures += 1
-            for wait in self._waits if self._failures >= _FAILURES_TO_HANG_UP else ():
-                if not wait.expired():
-                    wait.reschedule(0)
+            if self._failures >= _FAILURES_TO_HANG_UP:
+                self._runs.interrupt()
             return
         self._failures, self.runtimes, now = 0, info["runtimes"], timestamp(time.time())
         earlier = self._instances.pop(info["instanceId"], None)

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
-from orca_core import paths, shell_helper
+from orca_core import paths
 from orca_core.codec import Json
 from orca_core.errors import Invalid, NotFound, TooLarge
 from orca_core.limits import MIB, mebibytes
 from orca_core.paths import WORKSPACE
-from orca_core.shell_helper import LISTED_FILES, MATCHES
+from orca_core.shell.files import LISTED_FILES, MATCHES, edited, lines_with, wanted
+from orca_core.shell.request import Refused
 from orca_core.store import files
 from orca_core.store.quota import Space
 from orca_runner import workspace
@@ -102,11 +103,11 @@ class Storage:
         await self._store.write(files.write, self._space, paths.key_of(path), data)
 
     async def edit(self, path: str, old: str, new: str, *, everywhere: bool) -> None:
-        change = partial(shell_helper.edited, old=old, new=new, everywhere=everywhere)
+        change = partial(edited, old=old, new=new, everywhere=everywhere)
         try:
             async with turn_of(self._session):
                 await self._store.write(files.edit, self._space, paths.key_of(path), change)
-        except shell_helper.Refused as refusal:
+        except Refused as refusal:
             raise Invalid(str(refusal)) from None
 
     async def delete(self, path: str) -> None:
@@ -119,8 +120,8 @@ class Storage:
 
         def choose() -> list[Json]:
             facts = ((f"/{key}", size) for key, size in walked)
-            wanted = ((path, size) for path, size in facts if shell_helper.wanted(path, folder, glob))
-            return [{"path": path, "size": size} for path, size in wanted if access.allows("read", path)]
+            chosen = ((path, size) for path, size in facts if wanted(path, folder, glob))
+            return [{"path": path, "size": size} for path, size in chosen if access.allows("read", path)]
 
         chosen, rest = await asyncio.to_thread(choose), f"/{walked[-1][0]}" if len(walked) == _WALKED_FILES else None
         if text is not None:
@@ -135,7 +136,7 @@ class Storage:
             for file in chosen:
                 with suppress(NotFound):
                     data, _ = await self.read(file["path"], 0, files.FILE_BYTES)
-                    matches += await asyncio.to_thread(shell_helper.lines_with, data, text, file["path"])
+                    matches += await asyncio.to_thread(lines_with, data, text, file["path"])
                 searched += file["size"]
                 if (len(matches) >= MATCHES or searched > _SEARCHED_BYTES) and file is not chosen[-1]:
                     return matches, file["path"]

@@ -41,7 +41,7 @@ async def sandbox_of(run: "Run") -> Sandbox:
 
 
 async def shell(run: "Run", request: Json) -> Json:
-    """One operation of core/orca_core/shell_helper.py. Its answer comes from the sandbox, and is not trusted."""
+    """One operation of orca_core.shell. Its answer comes from the sandbox, and is not trusted."""
     async with run.session.workspace_lock:
         sandbox = await sandbox_of(run)
         if not sandbox.restored:

@@ -17,7 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import orca_core
+from orca_core.shell import ROOT, command
 from tests.core.properties import seeded
 from tests.support.waiting import eventually
 
@@ -95,10 +95,9 @@ class Shell:
 @contextmanager
 def running_shell():
     with tempfile.TemporaryDirectory(prefix="orca-") as folder:
-        shell, helper = Shell(folder), Path(orca_core.__file__).with_name("shell_helper.py")
-        command = [sys.executable, "-IS", helper, "--no-exec", "--socket", shell.socket, "--workspace", shell.root]
+        shell = Shell(folder)
         shell.empty()
-        with subprocess.Popen(command) as process:
+        with subprocess.Popen([*command(sys.executable, ROOT, shell.socket, shell.root), "--no-exec"]) as process:
             try:
                 eventually(shell.socket.exists)
                 yield shell

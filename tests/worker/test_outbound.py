@@ -3,12 +3,11 @@ import subprocess
 import sys
 import tempfile
 from itertools import pairwise
-from pathlib import Path
 
 import psutil
 import pytest
 
-import orca_core
+from orca_core.shell import ROOT, command
 from tests.support.api import unique
 from tests.support.fleet import Component
 from tests.support.model import MockModel, say, script, seen
@@ -26,7 +25,6 @@ def runner():
 
 @pytest.fixture
 def worker(runner, tmp_path):
-    helper = Path(orca_core.__file__).with_name("shell_helper.py")
     with tempfile.TemporaryDirectory(prefix="orca-") as sockets:
         env = {
             "ORCA_RUNNER_URL": runner.url,
@@ -35,8 +33,9 @@ def worker(runner, tmp_path):
             "ORCA_STATE_DIR": str(tmp_path / "state"),
             "ORCA_SHELL_SOCKET": f"{sockets}/shell.sock",
         }
-        options = ["--no-exec", "--socket", env["ORCA_SHELL_SOCKET"], "--workspace", tmp_path]
-        with subprocess.Popen([sys.executable, "-IS", helper, *options]) as shell:
+        with subprocess.Popen(
+            [*command(sys.executable, ROOT, env["ORCA_SHELL_SOCKET"], tmp_path), "--no-exec"]
+        ) as shell:
             worker = Component("worker", tmp_path / "worker.log", env).start()
             yield worker
             worker.kill()

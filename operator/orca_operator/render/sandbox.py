@@ -1,5 +1,6 @@
 """A Sandbox's pod, and the NetworkPolicy that confines it."""
 
+from orca_core import shell
 from orca_core.codec import Json
 from orca_core.kube import NETWORK_POLICY, POD, SANDBOX
 from orca_core.profiles import Egress, Resources
@@ -11,7 +12,10 @@ from orca_operator.settings import OperatorSettings
 _STATE_MB = 1024
 _WORKER_TMP_MB = 512
 _HELPER_DIR = "/opt/orca-shell"
-_COPY_HELPER = f"import shutil, orca_core.shell_helper as helper; shutil.copy(helper.__file__, '{_HELPER_DIR}')"
+_COPY_HELPER = (
+    "import shutil; from orca_core import shell; "
+    f"shutil.copytree(shell.FOLDER, '{_HELPER_DIR}/' + shell.PLACE, dirs_exist_ok=True)"
+)
 # Private, shared, loopback, link-local, multicast and reserved ranges, and Azure's public-looking host address.
 _NOT_INTERNET = [
     "0.0.0.0/8",
@@ -59,10 +63,10 @@ def pod(settings: OperatorSettings, sandbox: Json) -> Json:
         volumeMounts=shared + pods.mounts(state="/var/orca/state", worker_tmp="/tmp"),
     )
     image = template.image or spec.worker_image
-    helper, helper_mounts, setup = ["-m", "orca_core.shell_helper"], [], []
+    helper_root, helper_mounts, setup = None, [], []
     if image != spec.worker_image:
         # The helper comes out of the worker's image, so that the two are always of one version.
-        helper = [f"{_HELPER_DIR}/shell_helper.py"]
+        helper_root = _HELPER_DIR
         helper_mounts = [{"name": "helper", "mountPath": _HELPER_DIR, "readOnly": True}]
         volumes.append(pods.scratch("helper", 1))
         setup = [
@@ -75,11 +79,11 @@ def pod(settings: OperatorSettings, sandbox: Json) -> Json:
                 volumeMounts=pods.mounts(helper=_HELPER_DIR),
             )
         ]
-    shell = pods.container(
+    commands = pods.container(
         settings,
         "shell",
         image,
-        ["python3", "-I", *helper, "--socket", "/run/orca/shell.sock", "--workspace", "/workspace"],
+        shell.command("python3", helper_root, "/run/orca/shell.sock", "/workspace"),
         workingDir="/workspace",
         env=pods.variables(HOME="/tmp"),
         resources=_shell_resources(template.resources, settings.shell_requests),
@@ -98,7 +102,7 @@ def pod(settings: OperatorSettings, sandbox: Json) -> Json:
             dnsPolicy=closed and "None",
             dnsConfig=closed and {"nameservers": ["127.0.0.1"]},
             initContainers=setup,
-            containers=[worker, shell],
+            containers=[worker, commands],
             volumes=volumes,
         ),
     )

@@ -10,8 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-import orca_core
-from orca_core import ids
+from orca_core import ids, shell
 from orca_core.codec import Json, line, loads
 from orca_core.errors import OrcaError
 from orca_core.policy import RunnerPolicy, SandboxTemplate
@@ -20,7 +19,6 @@ from orca_core.tasks import Tasks
 from orca_runner.sandboxes.backend import PolicyListener, SandboxListener
 
 log = logging.getLogger(__name__)
-_HELPER = str(Path(orca_core.__file__).with_name("shell_helper.py"))
 _PYTHON = os.path.realpath(sys.executable)
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", f"{sys.base_prefix}/lib")
 _INHERITED = ("PATH", "LANG", "ORCA_LOG_LEVEL", "AGENT_WORKER_ALLOW_HOST_TOOLS", "AGENT_ORC_CODEX_HOME")
@@ -122,28 +120,10 @@ class ProcessBackend:
             raise OrcaError(f"its folders could not be made: {error}") from None
         if self._jail:
             mounts = ["--bind", str(workspace), "/workspace", "--bind", str(sockets), "/run/orca"]
-            shell = [
-                *self._jail,
-                *mounts,
-                "--ro-bind",
-                _HELPER,
-                "/opt/orca/shell.py",
-                _PYTHON,
-                "-IS",
-                "/opt/orca/shell.py",
-            ]
-            shell += ["--socket", "/run/orca/shell.sock", "--workspace", "/workspace"]
+            mounts += ["--ro-bind", shell.FOLDER, f"/opt/orca/{shell.PLACE}"]
+            command = [*self._jail, *mounts, *shell.command(_PYTHON, "/opt/orca", "/run/orca/shell.sock", "/workspace")]
         else:
-            shell = [
-                _PYTHON,
-                "-IS",
-                _HELPER,
-                "--no-exec",
-                "--socket",
-                str(sockets / "shell.sock"),
-                "--workspace",
-                str(workspace),
-            ]
+            command = [*shell.command(_PYTHON, shell.ROOT, str(sockets / "shell.sock"), str(workspace)), "--no-exec"]
         env = {
             "ORCA_RUNNER_URL": self._settings.worker_url,
             "ORCA_WORKER_TOKEN": token,
@@ -153,7 +133,7 @@ class ProcessBackend:
             "HOME": str(state),
         }
         self._ended[sandbox_id] = asyncio.Event()
-        self._order({"start": sandbox_id, "shell": shell, "env": env})
+        self._order({"start": sandbox_id, "shell": command, "env": env})
 
     async def bound(self, sandbox_id: str, tenant: str, profile: str, session_id: str) -> None:
         log.debug("sandbox %s serves session %s of %s/%s", sandbox_id, session_id, tenant, profile)

@@ -1,6 +1,5 @@
 """One sandbox, and the commands that pass to its outbound worker and back."""
 
-import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
@@ -13,7 +12,7 @@ from orca_core.codec import Json, line_batches, loads
 from orca_core.envelope import POLL_SECONDS
 from orca_core.errors import Invalid, NotFound, OrcaError
 from orca_core.policy import SandboxTemplate
-from orca_core.tasks import Signal
+from orca_core.tasks import Interruptible, Signal
 
 _PICKUP_SECONDS = 20
 _EXPLANATION_SECONDS = 5
@@ -39,7 +38,6 @@ async def worker_events(chunks: AsyncIterable[bytes]) -> AsyncGenerator[list[Jso
 class _Exchange:
     command: Json
     upload: AsyncIterator[bytes] | None = None
-    reading: asyncio.Timeout | None = None
     over: bool = False
 
 
@@ -69,12 +67,11 @@ class Sandbox:
         self._lose = lose
         self._exchanges: dict[int, _Exchange] = {}
         self._commands = 0
+        self._reading = Interruptible()
 
     def close(self, reason: str) -> None:
         self.gone = reason
-        for exchange in self._exchanges.values():
-            if exchange.reading and not exchange.reading.expired():
-                exchange.reading.reschedule(0)
+        self._reading.interrupt()
         self.changed.notify()
 
     @asynccontextmanager
@@ -89,27 +86,24 @@ class Sandbox:
                 self._lose(self, f"its worker did not take a command within {_PICKUP_SECONDS} s")
             if exchange.upload is None or self.gone:
                 raise NeverStarted(f"the session's sandbox is gone: {self.gone}")
-            async with aclosing(self._read(exchange, exchange.upload)) as events:
+            async with aclosing(self._read(exchange.upload)) as events:
                 yield events
         finally:
             exchange.over = True
             del self._exchanges[number]
             self.changed.notify()
 
-    async def _read(self, exchange: _Exchange, upload: AsyncIterator[bytes]) -> AsyncGenerator[list[Json], None]:
+    async def _read(self, upload: AsyncIterator[bytes]) -> AsyncGenerator[list[Json], None]:
         registrations = self.registrations
         try:
             async with aclosing(worker_events(upload)) as batches:
                 while not self.gone:
-                    try:
-                        async with asyncio.timeout(None) as exchange.reading:
-                            events = await anext(batches, None)
-                    finally:
-                        exchange.reading = None
+                    async with self._reading.block(ClientDisconnect):
+                        events = await anext(batches, None)
                     if events is None:
                         return
                     yield events
-        except (ClientDisconnect, TimeoutError):
+        except ClientDisconnect:
             # The connection goes first. The backend, or the worker's restart, soon tells why.
             await self.changed.until(lambda: self.gone or self.registrations > registrations, _EXPLANATION_SECONDS)
         if self.gone:
