@@ -30,7 +30,7 @@ lint: dev
 
 test: lint
 	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder -m 'not cluster and not smoke'
-	$(BIN)/pytest -m cluster
+	$(BIN)/pytest -m cluster tests/cluster
 
 soak: dev
 	$(BIN)/python -m tests.faults.soak
@@ -45,6 +45,7 @@ bench: dev .venv/peer/.installed
 	$(BIN)/python -m benchmarks.compare --peer-python .venv/peer/bin/python
 	$(BIN)/python -m benchmarks.footprint
 	$(BIN)/python -m benchmarks.wide
+	$(BIN)/python -m benchmarks.cluster
 
 # Rewrites the files that are made from the code.
 generate: dev

@@ -4,7 +4,6 @@ import signal
 import time
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 
 import psutil
 
@@ -44,7 +43,7 @@ def restart_database(mode, postgres, pause):
 
 @contextmanager
 def frozen_database(postgres):
-    server = psutil.Process(int(Path(postgres._folder, "data/postmaster.pid").read_text().split()[0]))
+    server = psutil.Process(postgres.pid)
     server.suspend()
     processes = [*server.children(), server]
     try:

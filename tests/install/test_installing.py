@@ -29,7 +29,9 @@ def assert_demo_works(*command, cwd, programs=()):
     for name, target in dict(programs).items():
         (home / "bin" / name).symlink_to(target)
 
-    output = run(*command, cwd=cwd, env=os.environ | {"PATH": str(home / "bin"), "XDG_STATE_HOME": str(home)})
+    # Compiling every module of every dependency would be most of the test's time.
+    env = {"PATH": str(home / "bin"), "XDG_STATE_HOME": str(home), "PIP_COMPILE": "false"}
+    output = run(*command, cwd=cwd, env=os.environ | env)
 
     assert "scripted" in output
     assert 'read_file returned {"content":"Hello from a sandbox"}' in output

@@ -27,6 +27,10 @@ class Postgres:
             [self._bin / name, *arguments], cwd=self._folder, check=True, stdout=subprocess.DEVNULL, **self._user
         )
 
+    @property
+    def pid(self):
+        return int(Path(self._folder, "data/postmaster.pid").read_text().split()[0])
+
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c max_connections=300"
         self._as_owner("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
