@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +14,8 @@ from contextlib import contextmanager, suppress
 COMMAND = [sys.executable, "-m", "orca_cli"]
 # Takes the terminal as its own, so that Ctrl-C reaches it as a signal.
 _ON_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+# A shell's background job ignores SIGINT, and so would every process that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Orcactl:

@@ -48,7 +48,7 @@ class PlayedRunner:
 
     async def _register(self, request):
         self.registrations.append((request.headers["Authorization"], await request.json()))
-        return web.json_response({"dialects": []})
+        return web.json_response({"dialects": []}, status=401 if self.refusal == 401 else 200)
 
     async def _poll(self, request):
         self.polls.append((time.monotonic(), request.headers["Authorization"]))

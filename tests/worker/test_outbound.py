@@ -62,6 +62,17 @@ def test_a_worker_binds_no_port_serves_only_its_session_and_exits_when_it_is_rel
     assert worker.wait() == 0
 
 
+def test_a_worker_whose_shell_never_starts_takes_no_command_and_exits_when_it_is_released(runner, tmp_path):
+    env = {"ORCA_RUNNER_URL": runner.url, "ORCA_WORKER_TOKEN": REGISTRATION_TOKEN, "ORCA_SESSION_ID": "sess-1"}
+    env |= {"ORCA_STATE_DIR": str(tmp_path), "ORCA_SHELL_SOCKET": str(tmp_path / "none")}
+    worker = Component("worker", tmp_path / "worker.log", env).start()
+    eventually(lambda: runner.registrations)
+
+    runner.refusal = 401
+
+    assert (worker.wait(), runner.polls) == (0, [])
+
+
 def test_a_worker_with_no_session_and_no_sandbox_does_not_start(runner, tmp_path):
     env = {"ORCA_RUNNER_URL": runner.url, "ORCA_WORKER_TOKEN": REGISTRATION_TOKEN}
     worker = Component("worker", tmp_path / "worker.log", env).start()

@@ -21,6 +21,7 @@ from orca_worker.outbox import state_events
 from orca_worker.shell import Shell
 
 log = logging.getLogger(__name__)
+_SHELL_CHECK_SECONDS = 3
 _POLL_TIMEOUT = aiohttp.ClientTimeout(total=POLL_SECONDS + 10, sock_connect=3)
 
 
@@ -56,7 +57,7 @@ class _Worker:
         self._tasks.start(self._shell.hold())
         try:
             await runtimes.preload((await retrying(self._register))["dialects"])
-            await self._shell.answering.wait()
+            await self._await_shell()
             while True:
                 for command in await retrying(self._poll):
                     self._last_command = command["id"]
@@ -65,6 +66,14 @@ class _Worker:
             log.debug("the runner has released this sandbox")
         except TRANSIENT as error:
             log.error("giving up on the runner at %s: %s", self._settings.runner_url, error)
+
+    async def _await_shell(self) -> None:
+        """Its image may take minutes to pull. Registering again finds out whether the runner still waits."""
+        while not self._shell.answering.is_set():
+            try:
+                await asyncio.wait_for(self._shell.answering.wait(), _SHELL_CHECK_SECONDS)
+            except TimeoutError:
+                await retrying(self._register)
 
     async def leave(self, stop: asyncio.Event) -> None:
         """Asks the runner to release the sandbox, which it does once the session's state is safe."""

@@ -54,13 +54,13 @@ class _Zygote:
             os.kill(pid, signal.SIGKILL)
         for pid in self._children:
             os.waitpid(pid, 0)
+            _kill_group(pid)
 
     def reap(self) -> None:
         """Like a pod, a sandbox restarts a process that fails, but only a few times."""
         while self._children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
             sandbox_id, role = self._children.pop(ended[0])
-            with suppress(OSError):
-                os.killpg(ended[0], signal.SIGKILL)
+            _kill_group(ended[0])
             sandbox, code = self._sandboxes[sandbox_id], os.waitstatus_to_exitcode(ended[1])
             if not sandbox.stopping and (code or role == "shell") and sandbox.restarts < _RESTARTS:
                 sandbox.restarts += 1
@@ -80,6 +80,12 @@ class _Zygote:
         elif (pid := os.fork()) == 0:
             _become_worker(order["env"])
         self._children[pid] = sandbox_id, role
+
+
+def _kill_group(leader: int) -> None:
+    """Bubblewrap that is killed as it starts leaves a child which would wait for it for ever."""
+    with suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def _become_worker(env: dict[str, str]) -> None:
