@@ -60,6 +60,7 @@ def test_an_evicted_runner_finishes_its_run_and_the_session_goes_on_elsewhere(re
     pod = release.runner_pod_of(run)
     eventually(lambda: release.get("poddisruptionbudget", f"{runner}-runner")["status"]["disruptionsAllowed"])
 
+    evicted = release.get("pod", pod)["metadata"]["uid"]
     release.evict(pod)
     agree(runner, *("draining" if pod.endswith(ordinal) else "live" for ordinal in "01"))
     with pytest.raises(AssertionError, match="disruption budget"):
@@ -67,9 +68,10 @@ def test_an_evicted_runner_finishes_its_run_and_the_session_goes_on_elsewhere(re
     go_on()
 
     assert api.finish(run).answer == "done"
+    eventually(lambda: not api.session(run).get("runner"))
     later = seen(api.run(profile, bash("cat note"), run.session).answer)
     assert (later["prompts"][0], "kept" in later["results"][-1]) == ("held", True)
-    assert release.runner_pod_of(run) != pod
+    assert release.get("pod", release.runner_pod_of(run))["metadata"]["uid"] != evicted
     agree(runner, "live", "live")
 
 
