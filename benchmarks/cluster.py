@@ -76,7 +76,14 @@ class Bench:
     def worker_mebibytes(self) -> float:
         """The resident memory of the worker in a warm sandbox."""
         eventually(lambda: self.release.warm() == 2)
-        pod = next(one for one in self.release.pods("sandbox") if "deletionTimestamp" not in one["metadata"])
+
+        def warm_pods() -> list[Json]:
+            ready = {
+                name_of(one) for one in self.release.sandboxes() if _is_ready(one) and "session" not in one["spec"]
+            }
+            return [pod for pod in self.release.pods("sandbox") if name_of(pod) in ready]
+
+        pod = eventually(warm_pods)[0]
         statuses = self.release.kubectl("exec", name_of(pod), "-c", "worker", "--", "sh", "-c", "cat /proc/*/status")
         return max(map(int, re.findall(r"VmRSS:\s+(\d+)", statuses))) / 1024
 

@@ -48,7 +48,8 @@ async def _serve(settings: ConductorSettings) -> None:
 
 def _start_upkeep(conductor: Conductor) -> None:
     upkeep, members, every = Upkeep(conductor), conductor.members, conductor.tasks.every
-    every(0.4, members.refresh)
+    # With a fixed list of runners there is no operator, whose news must show within a second.
+    every(5 if conductor.settings.runner_urls else 0.4, members.refresh)
     every(0.4, members.probe)
     every(1, upkeep.reap)
     every(2, upkeep.cancel_abandoned_children)
