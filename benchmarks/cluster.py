@@ -32,6 +32,7 @@ Json = dict[str, Any]
 LABEL = "benchmark"
 # Whatever the last step set going has this long to end before the next is timed.
 QUIET_SECONDS = 1.5
+IDLE_SECONDS = 15
 
 
 class Bench:
@@ -84,6 +85,8 @@ class Bench:
             return [pod for pod in self.release.pods("sandbox") if name_of(pod) in ready]
 
         pod = eventually(warm_pods)[0]
+        # A pod is Ready as soon as its containers run, while its worker is still importing.
+        time.sleep(IDLE_SECONDS)
         statuses = self.release.kubectl("exec", name_of(pod), "-c", "worker", "--", "sh", "-c", "cat /proc/*/status")
         return max(map(int, re.findall(r"VmRSS:\s+(\d+)", statuses))) / 1024
 
