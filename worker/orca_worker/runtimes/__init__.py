@@ -1,9 +1,9 @@
 """The agent runtimes. Each is a module with `async def run(turn)`, imported when it is first needed."""
 
 import codecs
-import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
 from typing import Protocol
 
 import anyio
@@ -21,16 +21,16 @@ class Runtime(Protocol):
     async def run(self, turn: Turn) -> None: ...
 
 
+@cache
 def offered(mode: str) -> list[str]:
     return [name for name in installed() if mode in ("all", name)]
 
 
 async def load(name: str, mode: str) -> Runtime:
-    module = f"{__name__}.{name}"
-    if module not in sys.modules and name not in offered(mode):
+    if name not in offered(mode):
         remedy = f"its MODE is {mode}" if name in installed() else f"install the extra orca-fleet[{name}]"
         raise RunFailed(f"this worker cannot run the {name} runtime: {remedy}")
-    runtime: Runtime = await lazy.load(module)
+    runtime: Runtime = await lazy.load(f"{__name__}.{name}")
     return runtime
 
 
