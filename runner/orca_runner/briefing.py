@@ -81,7 +81,7 @@ def _excerpt(value: object) -> str:
 def envelope(run: Run, brief: Briefing) -> Envelope:
     runner, session, profile = run.runner, run.session, run.session.profile
     provider, model = profile.provider_and_model
-    session_url = f"{runner.worker_url}/runner/sessions/{session.id}"
+    session_url = f"{runner.settings.worker_url}/runner/sessions/{session.id}"
     authorization = {"Authorization": f"Bearer {session.token}"}
     return {
         "sessionId": session.id,
@@ -103,7 +103,7 @@ def envelope(run: Run, brief: Briefing) -> Envelope:
         "toolkit": [tool.spec for tool in run.tools.values()],
         "token": session.token,
         "gateway": {
-            "url": f"{runner.worker_url}/gateway",
+            "url": f"{runner.settings.worker_url}/gateway",
             "provider": provider,
             "model": model,
             "dialect": runner.upstreams.dialect(profile),

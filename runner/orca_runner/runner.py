@@ -37,7 +37,6 @@ class Runner:
         self.settings = settings
         self.store = store
         self.hash = ids.runner_hash(settings.base_url)
-        self.worker_url = settings.worker_url
         self.cipher = Cipher(settings.encryption_keys)
         self.tasks = Tasks()
         self.started = False

@@ -66,7 +66,7 @@ async def _result(answer: AsyncIterator[list[Json]]) -> Json:
 async def _restore(run: "Run", sandbox: Sandbox) -> None:
     session = run.session
     if checkpoint := session.part("workspace")["checkpoint"]:
-        url = f"{run.runner.worker_url}/runner/sessions/{session.id}/state/workspace"
+        url = f"{run.runner.settings.worker_url}/runner/sessions/{session.id}/state/workspace"
         command = {"type": "import_state", "url": url, "token": session.token, "checkpoint": checkpoint}
         try:
             async with sandbox.ask(command) as answer:
