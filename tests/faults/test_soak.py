@@ -18,6 +18,7 @@ def history(model, tmp_path_factory):
 def test_no_invariant_breaks_under_a_short_storm_of_faults(history):
     assert violations(history) == []
     assert (len(history.runs), len(history.faults)) == (300, 7)
+    assert {"ok", "cancelled"} <= {run.summary["status"] for run in history.runs}
     assert {"error", "interrupted"} & {run.summary["status"] for run in history.runs}, "no fault hit a run"
 
 
