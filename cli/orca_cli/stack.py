@@ -1,6 +1,7 @@
 """The local stack: a conductor, runners and their shared workers, as child processes on loopback."""
 
 import fcntl
+import os
 import signal
 import socket
 import subprocess
@@ -99,6 +100,7 @@ def running(
         # Before /healthz can answer, since scripts take that as the sign that client commands work.
         if save_context:
             _save(planned.context)
+        _take_turns()
         children = [_Child(part, lock) for part in planned.parts]
         for child in children:
             child.start()
@@ -106,6 +108,13 @@ def running(
         stack = Stack(held.enter_context(Client(*planned.context)), children)
         stack.wait_until_ready()
         yield stack
+
+
+def _take_turns() -> None:
+    """Components that share a core would otherwise stop each other at every write, and never work in batches."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _save(local: context.Context) -> None:
