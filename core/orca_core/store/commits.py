@@ -11,6 +11,7 @@ from orca_core.codec import Json
 from orca_core.store import leases, ledger, state, tenants
 from orca_core.store.runs import running_roots
 from orca_core.store.schema import run_events, runs, sessions
+from orca_core.store.statements import Statement
 
 
 @dataclass(slots=True)
@@ -36,15 +37,16 @@ class Change:
     """Set by the commit, if nothing was written. Fenced: the session is no longer this runner's."""
 
 
-_OWNED = (
-    sa.select(sessions.c.id, sessions.c.epoch, sessions.c.owner)
-    .where(sessions.c.id.in_(sa.bindparam("ids", expanding=True)))
-    .order_by(sessions.c.id)
-    .with_for_update()
+_HOLDERS = sa.select(sessions.c.id, sessions.c.epoch, sessions.c.owner)
+_LISTED = sa.func.json_each(sa.bindparam("ids", type_=sa.JSON)).table_valued("value")
+_OWNED = Statement(
+    _HOLDERS.where(sessions.c.id.in_(sa.bindparam("ids", expanding=True))).order_by(sessions.c.id).with_for_update(),
+    on_sqlite=_HOLDERS.where(sessions.c.id.in_(_LISTED.select())),
 )
-_INSERT_SESSION, _INSERT_RUN, _INSERT_EVENTS = sessions.insert(), runs.insert(), run_events.insert()
-_UPDATE_SESSION = sessions.update().where(sessions.c.id == sa.bindparam("key"))
-_UPDATE_RUN = runs.update().where(runs.c.id == sa.bindparam("key"))
+_INSERT_SESSION, _INSERT_RUN, _INSERT_EVENTS = (Statement(table.insert()) for table in (sessions, runs, run_events))
+_UPDATE_SESSION, _UPDATE_RUN = (
+    Statement(table.update().where(table.c.id == sa.bindparam("key"))) for table in (sessions, runs)
+)
 
 
 def apply(connection: Connection, lease: leases.Lease, number: int, changes: list[Change]) -> None:
@@ -60,8 +62,7 @@ def apply(connection: Connection, lease: leases.Lease, number: int, changes: lis
         (_UPDATE_RUN, [change.run for change in changes if change.run]),
         (_INSERT_EVENTS, [change.events for change in changes if change.events]),
     ):
-        if values:
-            connection.execute(statement, values)
+        statement.write(connection, values)
     state.put(connection, [chunk for change in changes for chunk in change.chunks])
     for change in changes:
         for edit in change.state_edits:
@@ -75,7 +76,7 @@ def _refuse(connection: Connection, lease: leases.Lease, changes: list[Change]) 
         tenants.lock(connection, tenant)
         running[tenant] = running_roots(connection, tenant)
     existing = list({change.session_id for change in changes if not change.new_session})
-    rows = connection.execute(_OWNED, {"ids": existing}).all() if existing else ()
+    rows = _OWNED.read(connection, {"ids": existing}) if existing else ()
     epochs = {session: epoch for session, epoch, owner in rows if owner == lease.id}
     for change in changes:
         change.refused = None

@@ -111,6 +111,8 @@ class _Sqlite(Database):
             yield self._connections[thread]
         except (sa.exc.OperationalError, sqlite3.OperationalError) as error:
             raise Unavailable(f"the database is unavailable: {getattr(error, 'orig', error)}") from error
+        except sqlite3.IntegrityError as error:
+            raise sa.exc.IntegrityError(None, None, error) from None
 
     def _select(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self._connection() as connection:

@@ -13,6 +13,7 @@ from orca_core.limits import MIB, mebibytes
 from orca_core.store import quota, schema, sql
 from orca_core.store.quota import Space
 from orca_core.store.schema import metadata, required
+from orca_core.store.statements import upsert
 
 FILE_BYTES = 16 * MIB
 _LAST_CHARACTER = "\U0010ffff"
@@ -28,7 +29,7 @@ files = sa.Table(
     required("modified_at", sa.Double),
     required("data", sa.LargeBinary),
 )
-_PUT = sql.Upsert(files, lambda new: {name: new[name] for name in ("size", "modified_at", "data")})
+_PUT = upsert(files, lambda new: {name: new[name] for name in ("size", "modified_at", "data")})
 _FACTS = (files.c.key, files.c.size, files.c.modified_at)
 
 
@@ -48,7 +49,9 @@ def write(connection: Connection, space: Space, key: str, data: bytes) -> None:
     quota.lock(connection, space)
     old = connection.scalar(sa.select(files.c.size).filter_by(**space._asdict(), key=key))
     quota.charge(connection, space, len(data) + (quota.ITEM_BYTES if old is None else -old))
-    _PUT(connection, [{**space._asdict(), "key": key, "size": len(data), "modified_at": time.time(), "data": data}])
+    _PUT.write(
+        connection, [{**space._asdict(), "key": key, "size": len(data), "modified_at": time.time(), "data": data}]
+    )
 
 
 def edit(connection: Connection, space: Space, key: str, change: Callable[[bytes], bytes]) -> None:

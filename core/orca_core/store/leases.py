@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from orca_core.store.schema import leases
 from orca_core.store.sql import Now, insert
+from orca_core.store.statements import Statement
 
 
 class Lease(NamedTuple):
@@ -20,7 +21,7 @@ class Lost(Exception):
     """The lease expired or was superseded, or the database has gone back to before its holder's last commit."""
 
 
-_RENEW = (
+_RENEW = Statement(
     leases.update()
     .where(leases.c.id == sa.bindparam("lease"), leases.c.commits + 1 == sa.bindparam("number"))
     .values(commits=sa.bindparam("number"), expires_at=Now() + sa.bindparam("seconds", type_=sa.Double))
@@ -44,7 +45,7 @@ def acquire(connection: Connection, lease: Lease, *, supersede: bool) -> bool:
 
 def renew(connection: Connection, lease: Lease, number: int) -> bool:
     """Commits count up from 1 with no gap. False if the one of that number has already been made."""
-    if connection.execute(_RENEW, {"lease": lease.id, "number": number, "seconds": lease.seconds}).rowcount:
+    if _RENEW.write(connection, [{"lease": lease.id, "number": number, "seconds": lease.seconds}]):
         return True
     if _commits(connection, lease) != number:
         raise Lost

@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 
 from orca_core import ids
 from orca_core.store.schema import TOKEN_COLUMNS, usage
-from orca_core.store.sql import Row, Upsert
+from orca_core.store.sql import Row
+from orca_core.store.statements import upsert
 from orca_core.wire import Usage
 
 _KEY = tuple(column.name for column in usage.primary_key)
 _SUMS = ("runs", "kept", "seconds", *TOKEN_COLUMNS)
-_ADD = Upsert(usage, lambda new: {name: usage.c[name] + new[name] for name in _SUMS})
+_ADD = upsert(usage, lambda new: {name: usage.c[name] + new[name] for name in _SUMS})
 
 
 class Ended(NamedTuple):
@@ -52,7 +53,7 @@ def _add(connection: Connection, amounts: Sequence[tuple[Ended, tuple[float, ...
         total = totals[run.tenant, hour, run.profile, run.model, run.status, ids.runner_of(run.run_id)]
         for index, value in enumerate(amount):
             total[index] += value
-    _ADD(connection, [dict(zip(_KEY + _SUMS, (*key, *totals[key]), strict=True)) for key in sorted(totals)])
+    _ADD.write(connection, [dict(zip(_KEY + _SUMS, (*key, *totals[key]), strict=True)) for key in sorted(totals)])
 
 
 def kept(connection: Connection, tenant: str, profile: str | None, status: str | None) -> int:

@@ -12,19 +12,20 @@ from orca_core.publishing import Published, PublishSettings
 from orca_core.store import audit, members, publications, sql, tenants
 from orca_core.store.audit import Actor
 from orca_core.store.schema import profiles
+from orca_core.store.statements import Statement, upsert
 
 Source = Literal["seed", "api", "resource"]
 
 _NAMED = sa.and_(profiles.c.tenant == sa.bindparam("owner"), profiles.c.name == sa.bindparam("profile"))
-_GET = sa.select(profiles.c.spec).where(_NAMED)
-_PUT = sql.Upsert(profiles, lambda new: {"spec": new.spec, "source": new.source})
+_GET = Statement(sa.select(sa.type_coerce(profiles.c.spec, sa.Text)).where(_NAMED))
+_PUT = upsert(profiles, lambda new: {"spec": new.spec, "source": new.source})
 
 
 def get(connection: Connection, tenant: str, name: str) -> Profile:
-    spec = connection.scalar(_GET, {"owner": tenant, "profile": name})
-    if spec is None:
+    found = _GET.read(connection, {"owner": tenant, "profile": name})
+    if not found:
         raise _unknown(name)
-    return Profile.model_validate(spec)
+    return Profile.model_validate_json(found[0][0])
 
 
 def listing(connection: Connection, tenant: str, page: sql.Page) -> tuple[list[Profile], int]:
@@ -46,7 +47,7 @@ def create(connection: Connection, actor: Actor, profile: Profile, source: Sourc
 
 def replace(connection: Connection, actor: Actor, profile: Profile) -> None:
     editable(connection, actor.tenant, profile.name)
-    _PUT(connection, [{"tenant": actor.tenant, "name": profile.name, "spec": profile, "source": "api"}])
+    _PUT.write(connection, [{"tenant": actor.tenant, "name": profile.name, "spec": profile, "source": "api"}])
     audit.record(connection, actor, "profile.update", profile.name)
     publications.follow(connection, actor, profile.name, profile.publish)
 
@@ -101,7 +102,7 @@ def declare(connection: Connection, wanted: Iterable[tuple[str, Profile]], spare
         if old is None or old.source == "seed" or (old.source == "resource" and old.spec != profile.to_wire()):
             rows.append({"tenant": tenant, "name": profile.name, "spec": profile, "source": "resource"})
             changes.append((tenant, "profile.update" if old else "profile.create", profile.name))
-    _PUT(connection, rows)
+    _PUT.write(connection, rows)
     for (tenant, name), old in stored.items():
         if old.source == "resource" and (tenant, name) not in spared:
             connection.execute(profiles.delete().where(_NAMED), {"owner": tenant, "profile": name})

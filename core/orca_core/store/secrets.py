@@ -15,9 +15,10 @@ from orca_core.fleet import DeclaredSecret
 from orca_core.store import audit, sql
 from orca_core.store.audit import Actor
 from orca_core.store.schema import secrets
+from orca_core.store.statements import upsert
 from orca_core.wire import Wire
 
-_PUT = sql.Upsert(secrets, lambda new: {name: new[name] for name in ("ciphertext", "description", "updated_at")})
+_PUT = upsert(secrets, lambda new: {name: new[name] for name in ("ciphertext", "description", "updated_at")})
 
 
 class Secret(Wire):
@@ -62,7 +63,7 @@ def replace(
     connection: Connection, cipher: Cipher, actor: Actor, name: str, value: str, description: str | None
 ) -> Secret:
     old = _editable(connection, actor.tenant, name)
-    _PUT(connection, [_row(cipher, actor.tenant, name, value, description or old.description, "api")])
+    _PUT.write(connection, [_row(cipher, actor.tenant, name, value, description or old.description, "api")])
     audit.record(connection, actor, "secret.update", name)
     return _public(_find(connection, actor.tenant, name))
 
@@ -78,7 +79,7 @@ def declare(connection: Connection, cipher: Cipher, wanted: Iterable[DeclaredSec
     for secret in wanted:
         old = stored.pop((secret.tenant, secret.name), None)
         if old is None or (old.source == "resource" and _opened(cipher.current, old) != secret.value):
-            _PUT(connection, [_row(cipher, secret.tenant, secret.name, secret.value, None, "resource")])
+            _PUT.write(connection, [_row(cipher, secret.tenant, secret.name, secret.value, None, "resource")])
             action = "secret.update" if old else "secret.create"
             audit.record(connection, Actor(tenant=secret.tenant, name="operator"), action, secret.name)
     for old in stored.values():

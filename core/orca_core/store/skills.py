@@ -17,6 +17,7 @@ from orca_core.store import audit, profiles, quota, sql
 from orca_core.store.audit import Actor
 from orca_core.store.quota import Space
 from orca_core.store.schema import key, metadata, required
+from orca_core.store.statements import upsert
 from orca_core.wire import Wire
 
 MAIN_FILE = "SKILL.md"
@@ -34,7 +35,7 @@ resources = sa.Table(
     required("sha256"),
     required("data", sa.LargeBinary),
 )
-_PUT = sql.Upsert(resources, lambda new: {name: new[name] for name in ("size", "sha256", "data")})
+_PUT = upsert(resources, lambda new: {name: new[name] for name in ("size", "sha256", "data")})
 
 
 class Resource(Wire):
@@ -102,7 +103,7 @@ def read_resource(connection: Connection, tenant: str, name: str, path: str) -> 
 
 def put_resource(connection: Connection, actor: Actor, name: str, path: str, data: bytes) -> Resource:
     old = _locked(connection, actor.tenant, name)
-    _PUT(connection, [_row(actor.tenant, name, path, data)])
+    _PUT.write(connection, [_row(actor.tenant, name, path, data)])
     return next(one for one in _settle(connection, actor, "skill.update", name, old).resources if one.path == path)
 
 
@@ -134,7 +135,7 @@ def _set_files(connection: Connection, tenant: str, name: str, files: Mapping[st
     connection.execute(resources.delete().filter_by(tenant=tenant, skill=name).where(resources.c.path.not_in(kept)))
     if missing := kept.difference(connection.scalars(sa.select(resources.c.path).filter_by(tenant=tenant, skill=name))):
         raise Invalid(f"the resource {min(missing)!r} is new, so it needs `content`")
-    _PUT(connection, [_row(tenant, name, path, data) for path, data in files.items() if data is not None])
+    _PUT.write(connection, [_row(tenant, name, path, data) for path, data in files.items() if data is not None])
 
 
 def _settle(connection: Connection, actor: Actor, action: str, name: str, old: Skill | None) -> Skill:

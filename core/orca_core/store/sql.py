@@ -1,6 +1,6 @@
 """Column types and statements that differ between the two databases, and paging."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -63,24 +63,6 @@ def insert_new(connection: Connection, table: sa.Table, **values: Any) -> bool:
     """False if a row with that key is already there."""
     statement = insert(connection, table).on_conflict_do_nothing().returning(*table.primary_key)
     return connection.execute(statement, values).first() is not None
-
-
-class Upsert:
-    """Inserts rows. One whose key exists gets the values that `changes` makes of the proposed row."""
-
-    def __init__(self, table: sa.Table, changes: Callable[[Any], dict[str, Any]]) -> None:
-        inserts: dict[str, postgresql.Insert | sqlite.Insert] = {
-            "postgresql": postgresql.insert(table),
-            "sqlite": sqlite.insert(table),
-        }
-        self._statements = {
-            dialect: one.on_conflict_do_update(index_elements=table.primary_key, set_=changes(one.excluded))
-            for dialect, one in inserts.items()
-        }
-
-    def __call__(self, connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
-        if rows:
-            connection.execute(self._statements[connection.dialect.name], rows)
 
 
 class Page(NamedTuple):

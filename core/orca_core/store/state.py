@@ -12,10 +12,11 @@ from sqlalchemy import Connection
 
 from orca_core.codec import Json
 from orca_core.store.schema import state_chunks as chunks
-from orca_core.store.sql import Row, Select, Upsert, count
+from orca_core.store.sql import Row, Select, count
+from orca_core.store.statements import upsert
 
 # A checkpoint that never completed may have left chunks at these positions.
-put = Upsert(chunks, lambda new: {"data": new.data})
+put = upsert(chunks, lambda new: {"data": new.data}).write
 
 
 class Edit(NamedTuple):
