@@ -5,15 +5,21 @@ from importlib import import_module, metadata
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.types import ASGIApp
 
 from orca_conductor import routes
 from orca_conductor.conductor import Conductor
+from orca_conductor.routes import runs
 from orca_conductor.routing import GuardedRoute, Malformed
 from orca_core import probes, web
 from orca_core.errors import describe_invalid
 
 
-def public(conductor: Conductor) -> FastAPI:
+def public(conductor: Conductor) -> ASGIApp:
+    return web.application([runs.shortcut(conductor)], otherwise=api(conductor))
+
+
+def api(conductor: Conductor) -> FastAPI:
     app = FastAPI(
         title="Orca Fleet",
         version=metadata.version("orca-fleet"),

@@ -10,8 +10,7 @@ from orca_conductor.sessions import SessionService
 from orca_core.settings import ConductorSettings
 from orca_core.store.database import Database
 from orca_core.store.secrets import Cipher
-from orca_core.tasks import Tasks
-from orca_core.web import OpenStreams
+from orca_core.tasks import Interruptible, Tasks
 
 _SWEEP_SECONDS = 5
 
@@ -28,7 +27,8 @@ class Conductor:
         self.members = Members(store, to_runners, settings.runner_urls, tasks)
         self.runs = RunService(self)
         self.sessions = SessionService(self)
-        self.resumable_streams = OpenStreams()
+        self.resumable_streams = Interruptible()
+        """Streams that their readers can resume elsewhere, and that a stopping conductor therefore closes."""
         tasks.every(_SWEEP_SECONDS, self._sweep_conversations)
 
     async def _sweep_conversations(self) -> None:

@@ -43,7 +43,7 @@ async def _serve(settings: ConductorSettings) -> None:
         async with serving.listening(settings.host, apps, _GRACE_SECONDS):
             log.info("the conductor is serving on port %d", settings.port)
             await stop.wait()
-            conductor.resumable_streams.close_all()
+            conductor.resumable_streams.close()
 
 
 def _start_upkeep(conductor: Conductor) -> None:

@@ -51,6 +51,15 @@ class Malformed(Invalid):
         self.findings = findings
 
 
+async def read_json(request: Request) -> tuple[bytes, Any]:
+    """The body, and its value."""
+    body = (await web.read_body(request, REQUEST_BYTES)).removeprefix(b"\xef\xbb\xbf")
+    try:
+        return body, loads(body) if body else None
+    except Invalid as error:
+        raise Malformed(str(error)) from None
+
+
 class _JsonRequest(Request):
     """Its body is bounded, and is JSON whatever its content type says."""
 
@@ -61,11 +70,7 @@ class _JsonRequest(Request):
         )
 
     async def load(self) -> None:
-        self._bytes = (await web.read_body(self, REQUEST_BYTES)).removeprefix(b"\xef\xbb\xbf")
-        try:
-            self._value = loads(self._bytes) if self._bytes else None
-        except Invalid as error:
-            raise Malformed(str(error)) from None
+        self._bytes, self._value = await read_json(self)
 
     async def body(self) -> bytes:
         return self._bytes
@@ -112,15 +117,19 @@ class GuardedRoute(APIRoute, ABC):
         return admitted
 
 
+async def admit_key(conductor: Conductor, request: Request) -> None:
+    """A viewer's key only reads."""
+    caller = await conductor.auth.caller(web.bearer(request), request.headers.get("x-tenant-id"))
+    if request.method not in ("GET", "HEAD"):
+        caller.require("member")
+    request.state.caller = caller
+
+
 class KeyedRoute(GuardedRoute):
-    """It needs an API key. A viewer's key only reads."""
+    """It needs an API key."""
 
     async def admit(self, request: Request) -> None:
-        conductor: Conductor = request.app.state.conductor
-        caller = await conductor.auth.caller(web.bearer(request), request.headers.get("x-tenant-id"))
-        if request.method not in ("GET", "HEAD"):
-            caller.require("member")
-        request.state.caller = caller
+        await admit_key(request.app.state.conductor, request)
 
 
 def api_router(tag: str, prefix: str = "/api") -> APIRouter:

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Self, TypeVar
 
 from orca_core.errors import Unavailable
@@ -56,30 +55,48 @@ class Interruptible:
     """Blocks, in any tasks, that can be cancelled together."""
 
     def __init__(self) -> None:
-        self._scopes: set[asyncio.Timeout] = set()
-
-    def __bool__(self) -> bool:
-        return bool(self._scopes)
-
-    @asynccontextmanager
-    async def block(self, error: Callable[[], Exception]) -> AsyncIterator[None]:
-        """If it is interrupted, it raises that error."""
-        try:
-            async with asyncio.timeout(None) as scope:
-                self._scopes.add(scope)
-                try:
-                    yield
-                finally:
-                    self._scopes.discard(scope)
-        except TimeoutError:
-            if not scope.expired():
-                raise
-            raise error() from None
+        self.blocks: set[Block] = set()
+        self.left = Signal()
+        self.closed = False
 
     def interrupt(self) -> None:
-        for scope in self._scopes:
-            if not scope.expired():
-                scope.reschedule(0)
+        for block in self.blocks:
+            block.interrupt()
+
+    def close(self) -> None:
+        """Also interrupts each block that begins later."""
+        self.closed = True
+        self.interrupt()
+
+    async def emptied(self, seconds: float) -> None:
+        await self.left.until(lambda: not self.blocks, seconds)
+
+
+class Block:
+    """When it is interrupted, it is cancelled at its next wait and raises `error`."""
+
+    def __init__(self, error: Callable[[], Exception], among: Interruptible | None = None) -> None:
+        self._error = error
+        self._among = Interruptible() if among is None else among
+        self._scope = asyncio.timeout(None)
+
+    def interrupt(self) -> None:
+        if not self._scope.expired():
+            self._scope.reschedule(0)
+
+    async def __aenter__(self) -> None:
+        await self._scope.__aenter__()
+        self._among.blocks.add(self)
+        if self._among.closed:
+            self.interrupt()
+
+    async def __aexit__(self, *failure: Any) -> None:
+        self._among.blocks.discard(self)
+        self._among.left.notify()
+        try:
+            await self._scope.__aexit__(*failure)
+        except TimeoutError:
+            raise self._error() from None
 
 
 class Signal:

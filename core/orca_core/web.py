@@ -2,8 +2,8 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,10 +16,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from orca_core.codec import dumps
 from orca_core.errors import Invalid, OrcaError, TooLarge, Unauthorized, Unavailable, describe_invalid
 from orca_core.limits import mebibytes
+from orca_core.tasks import Block, Interruptible
 
 NDJSON = "application/x-ndjson"
 SSE = "text/event-stream"
 EXPECTED_ERRORS = (OrcaError, HTTPException, ValidationError, ClientDisconnect)
+# An answer that is over by then is spared the task that watches for its client's leaving.
+_UNWATCHED_SECONDS = 0.1
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -40,22 +43,25 @@ async def error_response(_request: Request, error: Exception) -> Response:
     return json_response({"error": "internal error: see the server's log"}, 500)
 
 
-def application(routes: Sequence[Route]) -> ASGIApp:
-    """An internal listener. Under Starlette's own application, each chunk of a stream would cross a dozen frames."""
+def application(routes: Sequence[Route], otherwise: ASGIApp | None = None) -> ASGIApp:
+    """Under Starlette's own application, each chunk of a stream would cross a dozen frames."""
 
-    async def respond(request: Request) -> Response:
-        for route in routes:
-            match, found = route.matches(request.scope)
-            if match is Match.FULL:
-                request.scope.update(found)
-                response: Response = await route.endpoint(request)
-                return response
+    async def refuse(request: Request) -> Response:
         raise HTTPException(405 if any(route.matches(request.scope)[0] is Match.PARTIAL for route in routes) else 404)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        endpoint = refuse
+        for route in routes:
+            match, found = route.matches(scope)
+            if match is Match.FULL:
+                scope.update(found)
+                endpoint = route.endpoint
+                break
+        if otherwise and endpoint is refuse:
+            return await otherwise(scope, receive, send)
         request = Request(scope, receive)
         try:
-            await (await respond(request))(scope, receive, send)
+            await (await endpoint(request))(scope, receive, send)
         except Exception as error:
             await (await error_response(request, error))(scope, receive, send)
             if not isinstance(error, EXPECTED_ERRORS):
@@ -91,55 +97,43 @@ def require_token(request: Request, expected: str) -> None:
         raise Unauthorized("the bearer token is missing or wrong")
 
 
-@asynccontextmanager
-async def while_connected(receive: Receive) -> AsyncIterator[asyncio.Timeout]:
-    """Cancels its block, and raises ClientDisconnect, when the client hangs up. The body must have been read."""
+class WhileConnected(Block):
+    """It raises ClientDisconnect when the client hangs up. The body must have been read."""
 
-    async def watch(scope: asyncio.Timeout) -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        if not scope.expired():
-            scope.reschedule(0)
+    def __init__(self, receive: Receive, among: Interruptible | None = None) -> None:
+        super().__init__(ClientDisconnect, among)
+        self._receive = receive
 
-    try:
-        async with asyncio.timeout(None) as scope:
-            watcher = asyncio.create_task(watch(scope))
-            try:
-                yield scope
-            finally:
-                watcher.cancel()
-    except TimeoutError:
-        if not scope.expired():
-            raise
-        raise ClientDisconnect from None
+    async def __aenter__(self) -> None:
+        await super().__aenter__()
+        self._watcher: asyncio.Handle | asyncio.Task[None]
+        self._watcher = asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, self._start_watching)
 
+    def _start_watching(self) -> None:
+        async def watch() -> None:
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+            self.interrupt()
 
-class OpenStreams:
-    """Streams that their readers can resume elsewhere, and that a stopping server therefore closes."""
+        self._watcher = asyncio.create_task(watch())
 
-    def __init__(self) -> None:
-        self.scopes: set[asyncio.Timeout] = set()
-        self.closing = False
-
-    def close_all(self) -> None:
-        self.closing = True
-        for scope in self.scopes:
-            if not scope.expired():
-                scope.reschedule(0)
+    async def __aexit__(self, *failure: Any) -> None:
+        self._watcher.cancel()
+        await super().__aexit__(*failure)
 
 
 class Stream(Response):
-    """A streamed body whose generator is closed as soon as the client leaves."""
+    """A streamed body whose generator is closed when the client leaves, or when `among` is interrupted."""
 
     def __init__(
         self,
         chunks: AsyncGenerator[bytes, None],
         media_type: str,
         headers: Mapping[str, str] | None = None,
-        among: OpenStreams | None = None,
+        among: Interruptible | None = None,
     ) -> None:
         self._chunks = chunks
-        self._among = among or OpenStreams()
+        self._among = among
         self.status_code = 200
         self.media_type = media_type
         self.background = None
@@ -148,15 +142,9 @@ class Stream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         try:
-            async with aclosing(self._chunks), while_connected(receive) as connected:
-                self._among.scopes.add(connected)
-                if self._among.closing:
-                    connected.reschedule(0)
-                try:
-                    async for chunk in self._chunks:
-                        await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                finally:
-                    self._among.scopes.discard(connected)
+            async with aclosing(self._chunks), WhileConnected(receive, self._among):
+                async for chunk in self._chunks:
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except ClientDisconnect:
             pass
         except Unavailable:

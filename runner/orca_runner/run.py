@@ -1,8 +1,7 @@
 """A live run: its events, what it has spent, and how it ends."""
 
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from orca_core import tracing
@@ -10,7 +9,7 @@ from orca_core.codec import Json
 from orca_core.dispatch import Dispatch
 from orca_core.errors import Conflict, TooLarge
 from orca_core.limits import RUN_LOG_BYTES, mebibytes
-from orca_core.tasks import Interruptible, Signal
+from orca_core.tasks import Block, Interruptible, Signal
 from orca_core.wire import RunStatus, Usage
 from orca_runner.eventlog import EventLog
 from orca_runner.journal import Fenced
@@ -135,16 +134,11 @@ class Run:
         self.closed = True
         self.log.close()
 
-    @asynccontextmanager
-    async def activity(self) -> AsyncIterator[None]:
+    def activity(self) -> Block:
         """Work on the run's behalf. When the run ends, the block is cancelled and raises Conflict."""
         if self.outcome:
             raise _ended()
-        try:
-            async with self._activities.block(_ended):
-                yield
-        finally:
-            self.changed.notify()
+        return Block(_ended, self._activities)
 
     async def activities_ended(self) -> None:
-        await self.changed.until(lambda: not self._activities, 5)
+        await self._activities.emptied(5)

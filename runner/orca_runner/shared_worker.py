@@ -13,7 +13,7 @@ from orca_core.codec import Json, dumps, loads, timestamp
 from orca_core.envelope import Envelope
 from orca_core.errors import OrcaError
 from orca_core.fleet import Sidecar, WorkerInstance
-from orca_core.tasks import Interruptible
+from orca_core.tasks import Block, Interruptible
 from orca_runner.sandboxes.sandbox import WorkerLost, worker_events
 
 _INSTANCES_KEPT = 8
@@ -41,7 +41,7 @@ class SharedWorker:
     async def run(self, envelope: Envelope) -> AsyncIterator[AsyncIterator[list[Json]]]:
         """Leaving the block early closes the connection, which cancels the run."""
         try:
-            async with self._runs.block(_frozen), await self._post(dumps(envelope)) as response:
+            async with Block(_frozen, self._runs), await self._post(dumps(envelope)) as response:
                 await peers.check(response)
                 # One that is too busy for probes still starts runs.
                 self._failures = min(self._failures, _FAILURES_TO_UNREACHABLE)

@@ -45,7 +45,7 @@ def rows_of(fleet, tenant):
 
 
 def test_every_route_is_described(description):
-    routes = list(iter_route_contexts(app.public(None).routes))
+    routes = list(iter_route_contexts(app.api(None).routes))
     served = {(method.lower(), route.path_format) for route in routes for method in route.methods or ["ANY"]}
     described = {(operation.method, operation.path) for operation in operations(description)}
 

@@ -39,7 +39,7 @@ for _name in ("a2a.server.routes.jsonrpc_dispatcher", "a2a.compat.v0_3.jsonrpc_a
 async def serve(hub: Conductor, request: Request, profile: str) -> Response:
     """The request's body must have been read. A client can always come back for a task, so none is cancelled here."""
     handler = _Handler(hub, request, profile)
-    async with web.while_connected(request.receive):
+    async with web.WhileConnected(request.receive):
         response = await JsonRpcDispatcher(handler, enable_v0_3_compat=True).handle_requests(request)
     if handler.http_error:
         raise handler.http_error
@@ -209,7 +209,7 @@ class _Handler(RequestHandler):
         async with aclosing(answers.followed(self._hub, run, cursor)) as events:
             async for event in events:
                 yield event
-                if self._hub.resumable_streams.closing:
+                if self._hub.resumable_streams.closed:
                     return
 
     async def _wait(self, run: RunHandle) -> None:

@@ -140,7 +140,7 @@ async def wait(hub: "Conductor", agent: Published, run: PublicRun) -> ChatAnswer
                 if event["type"] in answers.TERMINAL:
                     return _answer(run, event)
                 # A stopping conductor would cut the call off before the caller had learnt the run's id.
-                if hub.resumable_streams.closing:
+                if hub.resumable_streams.closed:
                     break
     raise Refusal(504, "sync_timeout", f"the agent is still answering: poll runs/{run.id} for the answer", run)
 

@@ -18,6 +18,7 @@ from orca_core.codec import Json, loads
 from orca_core.errors import Invalid, NotFound
 from orca_core.store import answers as stored
 from orca_core.store import profiles, runs
+from orca_core.tasks import Interruptible
 from orca_core.wire import SubTask
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -117,7 +118,7 @@ async def _start(
     return run, Reply(run.run_id, model, int(time.time()))
 
 
-def _stream(run: RunHandle, frames: AsyncGenerator[bytes, None], among: web.OpenStreams | None = None) -> Response:
+def _stream(run: RunHandle, frames: AsyncGenerator[bytes, None], among: Interruptible | None = None) -> Response:
     return web.Stream(sse.with_pings(frames), web.SSE, run_headers(run) | sse.HEADERS, among)
 
 
@@ -128,7 +129,7 @@ async def _whole(
     events: AsyncGenerator[Json, None],
     render: Callable[[Reply], object],
 ) -> Response:
-    async with web.while_connected(request.receive):
+    async with web.WhileConnected(request.receive):
         await reply.complete(events)
     if reply.ok:
         return web.json_response(render(reply), headers=run_headers(run))

@@ -48,7 +48,7 @@ def _stream(hub: Conductor, agent: Published, run: PublicRun, cursor: int) -> Re
 async def send_chat_message(body: ChatRequest, agent: Agent, hub: Hub, request: Request) -> ChatAnswer:
     """Waits for the answer. After `syncMaxDurationSeconds` it gives 504, and the run goes on."""
     run = await chat.send(hub, agent, body)
-    async with web.while_connected(request.receive):
+    async with web.WhileConnected(request.receive):
         return await chat.wait(hub, agent, run)
 
 

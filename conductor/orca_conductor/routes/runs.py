@@ -3,6 +3,7 @@ from contextlib import aclosing
 from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
+from starlette.routing import Route
 
 from orca_conductor import sse
 from orca_conductor.conductor import Conductor
@@ -11,8 +12,10 @@ from orca_conductor.routing import (
     Anyone,
     Hub,
     Paging,
+    admit_key,
     api_router,
     counted,
+    read_json,
     refusals,
     run_headers,
     submission,
@@ -46,7 +49,6 @@ def _stream(hub: Conductor, run: RunHandle, cursor: int) -> Response:
     return web.Stream(frames, web.SSE, run_headers(run) | sse.HEADERS, hub.resumable_streams)
 
 
-# Every run passes here, so it takes what it needs from the request: each declared dependency costs CPU.
 @router.post(
     "/runs",
     status_code=202,
@@ -54,9 +56,8 @@ def _stream(hub: Conductor, run: RunHandle, cursor: int) -> Response:
     responses=_EVENT_STREAM,
     openapi_extra=IDEMPOTENT,
 )
-async def submit_run(task: SubTask, request: Request) -> Response:
+async def submit_run(task: SubTask, hub: Hub, request: Request) -> Response:
     """With `Accept: text/event-stream`, the answer is the run's stream, and its ids are in the headers."""
-    hub: Conductor = request.app.state.conductor
     follow = web.SSE in request.headers.get("accept", "")
     run = await hub.runs.submit(submission(request, task), follow=follow)
     return (
@@ -64,6 +65,16 @@ async def submit_run(task: SubTask, request: Request) -> Response:
         if follow
         else web.json_response(RunAccepted(run_id=run.run_id, session_id=run.session_id), 202)
     )
+
+
+def shortcut(hub: Conductor) -> Route:
+    """Every run passes here. FastAPI only describes the route: to serve it would add a third to a conductor's CPU."""
+
+    async def submit(request: Request) -> Response:
+        await admit_key(hub, request)
+        return await submit_run(SubTask.model_validate((await read_json(request))[1]), hub, request)
+
+    return Route("/api/runs", submit, methods=["POST"])
 
 
 @router.get("/runs/{run_id}/stream", response_class=Response, responses=_EVENT_STREAM)

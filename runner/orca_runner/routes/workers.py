@@ -46,7 +46,7 @@ def routes(runner: Runner) -> list[Route]:
         if sandbox.polls >= _PARALLEL_POLLS:
             raise Overloaded("this worker is already polling")
         with pool.polling(sandbox):
-            async with web.while_connected(request.receive):
+            async with web.WhileConnected(request.receive):
                 commands = await sandbox.commands_after(last)
         pool.with_token(web.bearer(request))
         return web.json_response(commands)

@@ -12,7 +12,7 @@ from orca_core.codec import Json, line_batches, loads
 from orca_core.envelope import POLL_SECONDS
 from orca_core.errors import Invalid, NotFound, OrcaError
 from orca_core.policy import SandboxTemplate
-from orca_core.tasks import Interruptible, Signal
+from orca_core.tasks import Block, Interruptible, Signal
 
 _PICKUP_SECONDS = 20
 _EXPLANATION_SECONDS = 5
@@ -98,7 +98,7 @@ class Sandbox:
         try:
             async with aclosing(worker_events(upload)) as batches:
                 while not self.gone:
-                    async with self._reading.block(ClientDisconnect):
+                    async with Block(ClientDisconnect, self._reading):
                         events = await anext(batches, None)
                     if events is None:
                         return

@@ -2,6 +2,7 @@
 
 import ssl
 from abc import ABC, abstractmethod
+from functools import cached_property
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,6 +14,7 @@ from orca_core.providers import DIALECT_PATHS
 from orca_worker import runtimes
 from orca_worker.turn import RunFailed, ToolResult, Turn
 
+_HEADERS = ("Content-Type", "anthropic-version")
 _clients: dict[ModuleType, Any] = {}
 
 
@@ -43,7 +45,15 @@ class Model(ABC):
                 trust_env=False,
                 limits=httpx2.Limits(max_connections=10**6),
             )
-            _clients[cls.sdk] = cls.sdk.AsyncClient(api_key="unused", http_client=http, timeout=None)
+            http.headers.clear()
+
+            class Client(cls.sdk.AsyncClient):  # type: ignore[name-defined, misc]
+                @cached_property
+                def default_headers(self) -> dict[str, str]:
+                    """The gateway drops all the others, and to build them is a fifth of a worker's CPU."""
+                    return {name: value for name, value in super().default_headers.items() if name in _HEADERS}
+
+            _clients[cls.sdk] = Client(api_key="unused", http_client=http, timeout=None)
             runtimes.resources.push_async_callback(_clients[cls.sdk].close)
         return _clients[cls.sdk]
 
@@ -95,7 +105,8 @@ class Model(ABC):
 
     async def _stream(self, response: httpx2.Response) -> None:
         splitter = LineSplitter()
-        async for chunk in response.aiter_raw():
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        async for chunk in response.stream:
             for line in splitter.feed(chunk):
                 if line.startswith(b"data:") and line[5:12].strip()[:1] == b"{":
                     event = jiter.from_json(line[5:], cache_mode="keys")
