@@ -6,10 +6,12 @@ from orca_core import lazy
 from orca_core.codec import line, loads
 from orca_core.errors import Invalid
 from orca_worker import runtimes
+from orca_worker.runtimes.general import deferred
 from orca_worker.runtimes.general.model import Call, Model
 from orca_worker.turn import ContextFull, RunFailed, ToolResult, Turn
 
 _PARALLEL_CALLS = 16
+deferred.install()
 
 
 async def run(turn: Turn) -> None:
