@@ -106,10 +106,12 @@ async def _listen(run: Run, answer: AsyncIterator[list[Json]]) -> tuple[str, Cal
         for event in events:
             match event.get("type"):
                 case "assistant" | "progress" as kind:
+                    run.emit(kind, message=_message(event, EVENT_BYTES // 8))
                     if kind == "assistant" and not spoken:
                         spoken = True
                         metrics.FIRST_TOKEN.observe(time.time() - run.started_at)
-                    run.emit(kind, message=_message(event, EVENT_BYTES // 8))
+                        # The first text does not wait for the state and the workspace, if the end came with it.
+                        await run.flush()
                 case "tool_call":
                     run.announced_tool_calls += 1
                     run.changed.notify()
