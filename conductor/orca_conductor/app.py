@@ -29,11 +29,8 @@ def api(conductor: Conductor) -> FastAPI:
         exception_handlers=dict.fromkeys((*web.EXPECTED_ERRORS, RequestValidationError, Exception), _refuse),
     )
     app.state.conductor = conductor
-    # Routes are matched in order, and runs are what is asked for most.
-    for name in sorted(
-        (found.name for found in pkgutil.iter_modules(routes.__path__)), key=lambda name: name != "runs"
-    ):
-        app.include_router(import_module(f"{routes.__name__}.{name}").router)
+    for found in pkgutil.iter_modules(routes.__path__):
+        app.include_router(import_module(f"{routes.__name__}.{found.name}").router)
     app.add_route("/healthz", probes.healthz)
     return app
 

@@ -50,7 +50,6 @@ def _start_upkeep(conductor: Conductor) -> None:
     upkeep, members, every = Upkeep(conductor), conductor.members, conductor.tasks.every
     # With a fixed list of runners there is no operator, whose news must show within a second.
     every(5 if conductor.settings.runner_urls else 0.4, members.refresh)
-    every(0.4, members.probe)
     every(1, upkeep.reap)
     every(2, upkeep.cancel_abandoned_children)
     every(upkeep.retention_pause, upkeep.apply_retention)

@@ -21,6 +21,7 @@ from orca_core.store.database import Database
 from orca_core.tasks import Tasks
 
 _PROBE_EVERY_SECONDS = 2
+_PROBE_AGAIN_SECONDS = 0.25
 _PROBE_SECONDS = 3
 _LATE_SECONDS = 0.5
 _FAILURES_TO_UNREACHABLE = 2
@@ -44,7 +45,6 @@ class Runner:
         self._error: str | None = None
         self._latency_ms: float | None = None
         self._seen_at: float | None = None
-        self._probe_at = 0.0
         self._heard_at = 0.0
 
     @property
@@ -75,11 +75,12 @@ class Runner:
         async with asyncio.timeout(seconds), await self.request(method, path, body) as response:
             return loads(await response.read())
 
-    def probe_is_due(self) -> bool:
-        due = time.monotonic() >= self._probe_at
-        if due:
-            self._probe_at = float("inf")
-        return due
+    async def watch(self) -> None:
+        """Probes until one fails."""
+        await self.probe()
+        while not self._failures:
+            await asyncio.sleep(_PROBE_EVERY_SECONDS)
+            await self.probe()
 
     async def probe(self) -> None:
         started = time.monotonic()
@@ -101,7 +102,6 @@ class Runner:
             self._latency_ms = round((time.monotonic() - started) * 1000, 2)
         finally:
             self.probed = True
-            self._probe_at = time.monotonic() + (0 if self._failures else _PROBE_EVERY_SECONDS)
 
     def _failed(self, error: str, at_least: int = 1) -> None:
         self._failures, self._error = max(self._failures + 1, at_least), error
@@ -146,6 +146,7 @@ class Members:
         self._tasks = tasks
         self._turn = itertools.count()
         self.runners: dict[str, Runner] = {}
+        self._watches: dict[Runner, asyncio.Task[None]] = {}
         self._catching_up: asyncio.Task[None] | None = None
         self._follow([])
 
@@ -153,18 +154,20 @@ class Members:
         self._follow(await self._store.peek(stored.current))
 
     def _follow(self, declared: list[Member]) -> None:
-        runners = {}
+        runners: dict[str, Runner] = {}
         for member in (*self._fixed, *declared):
-            runner = self.runners.pop(ids.runner_hash(member.url), None) or Runner(member, self._http)
-            runner.declared, runners[runner.hash] = member, runner
+            key = ids.runner_hash(member.url)
+            runner = runners.get(key) or self.runners.pop(key, None) or self._join(member)
+            runner.declared, runners[key] = member, runner
         for gone in self.runners.values():
+            self._watches.pop(gone).cancel()
             gone.hang_up()
         self.runners = runners
 
-    async def probe(self) -> None:
-        for runner in self.runners.values():
-            if runner.probe_is_due():
-                self._tasks.start(runner.probe())
+    def _join(self, member: Member) -> Runner:
+        runner = Runner(member, self._http)
+        self._watches[runner] = self._tasks.every(_PROBE_AGAIN_SECONDS, runner.watch)
+        return runner
 
     async def catch_up(self) -> None:
         """Asks the store and the runners afresh. Callers that come meanwhile share the one round."""

@@ -31,7 +31,7 @@ class Upkeep:
     async def reap(self) -> None:
         store = self._conductor.store
         last, self._last_contact = self._last_contact, 0.0
-        overdue = await store.read(leases.overdue)
+        overdue = await store.peek(leases.overdue)
         # The wall clock, since the monotonic one stands still while a laptop sleeps, and leases run out meanwhile.
         self._last_contact = now = time.time()
         if abs(now - last) > _SETTLE_SECONDS:

@@ -14,6 +14,7 @@ import uvloop
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from orca_core.errors import Invalid
+from orca_core.tasks import Signal
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:
@@ -32,6 +33,19 @@ def stop_requested() -> asyncio.Event:
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._exiting = Signal()
+
+    def exit(self) -> None:
+        self.should_exit = True
+        self._exiting.notify()
+
+    async def main_loop(self) -> None:
+        """Each tick renews the Date header. uvicorn's own ten a second would be half of an idle component's CPU."""
+        while not await self.on_tick(0):
+            await self._exiting.wait(1)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """The component decides when its listeners close: a stopping runner still serves its runs."""
@@ -72,5 +86,5 @@ async def listening(host: str, apps: Mapping[int, ASGIApp], grace_seconds: int =
     try:
         yield
     finally:
-        server.should_exit = True
+        server.exit()
         await serving

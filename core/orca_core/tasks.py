@@ -23,7 +23,7 @@ class Tasks:
         task.add_done_callback(self._ended)
         return task
 
-    def every(self, seconds: float, step: Callable[[], Awaitable[object]]) -> None:
+    def every(self, seconds: float, step: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
         async def repeat() -> None:
             while True:
                 try:
@@ -34,7 +34,7 @@ class Tasks:
                     log.exception("%s failed", step.__qualname__)
                 await asyncio.sleep(seconds)
 
-        self.start(repeat())
+        return self.start(repeat())
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._live.discard(task)

@@ -21,5 +21,9 @@ def external_prefix(server: str) -> str:
 def select(selectors: Iterable[str], tools: Collection[str], bundles: Mapping[str, list[str]]) -> list[str]:
     chosen: set[str] = set()
     for selector in selectors:
-        chosen.update(bundles.get(selector) or (tool for tool in tools if fnmatchcase(tool, selector)))
+        chosen.update(bundles.get(selector) or _matching(tools, selector))
     return sorted(chosen.intersection(tools))
+
+
+def _matching(tools: Collection[str], glob: str) -> list[str]:
+    return [glob] if glob in tools else [tool for tool in tools if fnmatchcase(tool, glob)]

@@ -110,11 +110,11 @@ async def _listen(run: Run, answer: AsyncIterator[list[Json]]) -> tuple[str, Cal
                     if kind == "assistant" and not spoken:
                         spoken = True
                         metrics.FIRST_TOKEN.observe(time.time() - run.started_at)
-                        # The first text does not wait for the state and the workspace, if the end came with it.
+                        # The first text does not wait for the last commit, if the end came with it.
                         await run.flush()
                 case "tool_call":
                     run.announced_tool_calls += 1
-                    run.changed.notify()
+                    run.announced.notify()
                 case "state":
                     await conversation.add(event)
                 case "state_lost":

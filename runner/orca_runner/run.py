@@ -52,8 +52,8 @@ class Run:
         self.tool_calls = 0
         self.running_tools = 0
         self.announced_tool_calls = 0
+        self.announced = Signal()
         self.children: list[str] = []
-        self.changed = Signal()
         self._unreported: Usage | None = None
         self._spending_stored = True
         self._activities = Interruptible()

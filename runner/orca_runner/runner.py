@@ -109,17 +109,19 @@ class Runner:
         )
 
     def info(self) -> RunnerInfo:
-        profiles = [session.profile for session in self.sessions]
-        static = Counter[str](profile.runtime for profile in profiles if profile.worker_mode == "static")
+        static, sandboxed = (
+            Counter({runtime: count for (runtime, its), count in self.sessions.kinds.items() if its == mode})
+            for mode in ("static", "sandbox")
+        )
         memory = MemoryUse(rss_bytes=footprint.rss_bytes())
         return RunnerInfo(
             hash=self.hash,
             capabilities=self.offer.runtimes,
             draining=self.draining,
             offer=self.offer,
-            active_sessions=len(profiles),
+            active_sessions=len(self.sessions),
             active_runs=len(self.runs),
-            sessions_by_runtime=Counter(profile.runtime for profile in profiles),
+            sessions_by_runtime=static + sandboxed,
             sandboxes=self.pool.counts(),
             process=Process(started_at=self._started_at, cpu_seconds=time.process_time(), memory=memory),
             sidecars=self.shared_worker.sidecars(self.offer.shared_runtimes, static),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NotRequired, Self, TypedDict
 
 from orca_core.codec import Json, timestamp
 from orca_core.envelope import Part
-from orca_core.profiles import Profile
+from orca_core.profiles import Profile, seconds
 from orca_core.store.commits import Change
 from orca_core.store.sql import Row
 from orca_runner.sandboxes.sandbox import Sandbox
@@ -44,6 +44,8 @@ class Session:
         self.tenant = tenant
         self.profile = profile
         self.toolkit = toolkit
+        own_timeout = profile.sandbox and profile.sandbox.idle_timeout
+        self.own_idle_seconds = seconds(own_timeout) if own_timeout else None
         self.epoch = 1
         self.stored = False
         self.status = "idle"

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -27,6 +27,9 @@ class Sessions:
         self._runner = runner
         self._held: OrderedDict[str, Session] = OrderedDict()
         """Least recently used first."""
+        self.kinds: Counter[tuple[str, str]] = Counter()
+        """How many have each runtime and worker mode."""
+        self._shortest_own_timeout = float("inf")
         self._by_token: dict[str, Session] = {}
         self._claiming: set[str] = set()
         self._leaving = 0
@@ -122,6 +125,9 @@ class Sessions:
             if oldest:
                 self.hibernate(oldest)
         self._held[session.id] = session
+        self.kinds[session.profile.runtime, session.profile.worker_mode] += 1
+        if session.own_idle_seconds is not None:
+            self._shortest_own_timeout = min(self._shortest_own_timeout, session.own_idle_seconds)
         self.renew_token(session)
         return session
 
@@ -162,6 +168,7 @@ class Sessions:
         session.gone = True
         self._in_doubt = self._in_doubt or not session.leaving
         del self._held[session.id]
+        self.kinds[session.profile.runtime, session.profile.worker_mode] -= 1
         self.renew_token(session)
         if session.run:
             session.run.abandon()
@@ -203,10 +210,14 @@ class Sessions:
 
     async def hibernate_idle(self) -> None:
         usual, now = seconds(self._runner.policy.sandboxes.idle_timeout), time.time()
-        for session in self:
-            own = session.profile.sandbox and session.profile.sandbox.idle_timeout
-            if self._runner.draining or now - session.last_used_at > (seconds(own) if own else usual):
+        draining = self._runner.draining
+        for session in self._held.values():
+            age, own = now - session.last_used_at, session.own_idle_seconds
+            if draining or age > (usual if own is None else own):
                 self.hibernate(session)
+            elif session.idle and age < min(usual, self._shortest_own_timeout):
+                # Those that follow were used later still.
+                return
 
     async def check_ownership(self) -> None:
         """Learns of sessions that were taken while idle, and frees any that only the store thinks are here."""

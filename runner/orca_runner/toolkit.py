@@ -54,7 +54,7 @@ async def invoke(session: Session, name: str, arguments: object, call_id: str | 
         async with run.activity():
             # The worker's text comes over another connection. What preceded this call is there once it is announced.
             ordinal = run.tool_calls
-            if not await run.changed.until(lambda: run.announced_tool_calls >= ordinal, _ANNOUNCEMENT_SECONDS):
+            if not await run.announced.until(lambda: run.announced_tool_calls >= ordinal, _ANNOUNCEMENT_SECONDS):
                 run.announced_tool_calls = ordinal
             return await _recorded(run, tool, arguments, call_id or ids.new_id("call"))
     except Fenced:

@@ -21,6 +21,7 @@ class Lost(Exception):
     """The lease expired or was superseded, or the database has gone back to before its holder's last commit."""
 
 
+_OVERDUE = Statement(sa.select(leases.c.id).where(leases.c.expires_at < Now()))
 _RENEW = Statement(
     leases.update()
     .where(leases.c.id == sa.bindparam("lease"), leases.c.commits + 1 == sa.bindparam("number"))
@@ -57,7 +58,7 @@ def release(connection: Connection, lease: Lease) -> None:
 
 
 def overdue(connection: Connection) -> list[str]:
-    return list(connection.scalars(sa.select(leases.c.id).where(leases.c.expires_at < Now())))
+    return [lease_id for (lease_id,) in _OVERDUE.read(connection, {})]
 
 
 def expire(connection: Connection, lease_ids: list[str]) -> None:

@@ -5,6 +5,6 @@ from orca_core.store.database import Database
 
 
 async def free(store: Database) -> None:
-    for owner in await store.read(sessions.dead_owners):
+    for owner in await store.peek(sessions.dead_owners):
         while await store.write(sessions.free_orphans, owner):
             pass

@@ -1,6 +1,7 @@
 """Stored profiles. Each came from a seed, from the REST API or from an AgentProfile resource."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 import sqlalchemy as sa
@@ -19,13 +20,15 @@ Source = Literal["seed", "api", "resource"]
 _NAMED = sa.and_(profiles.c.tenant == sa.bindparam("owner"), profiles.c.name == sa.bindparam("profile"))
 _GET = Statement(sa.select(sa.type_coerce(profiles.c.spec, sa.Text)).where(_NAMED))
 _PUT = upsert(profiles, lambda new: {"spec": new.spec, "source": new.source})
+# Each new session reads its profile. Nobody changes one in place, so they can share it.
+_parsed = lru_cache(maxsize=32)(Profile.model_validate_json)
 
 
 def get(connection: Connection, tenant: str, name: str) -> Profile:
     found = _GET.read(connection, {"owner": tenant, "profile": name})
     if not found:
         raise _unknown(name)
-    return Profile.model_validate_json(found[0][0])
+    return _parsed(found[0][0])
 
 
 def listing(connection: Connection, tenant: str, page: sql.Page) -> tuple[list[Profile], int]:

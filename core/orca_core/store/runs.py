@@ -24,6 +24,9 @@ _EVENTS = (
     .order_by(run_events.c.last_seq)
 )
 _SIZES = _EVENTS.with_only_columns(run_events.c.last_seq, sa.func.length(run_events.c.lines)).limit(1000)
+_PARENTS = runs.alias()
+_LIVE_PARENT = sa.exists().where(_PARENTS.c.id == runs.c.parent_id, _PARENTS.c.finished_at.is_(None))
+_OUTLIVING = _STATE.where(runs.c.parent_id.is_not(None), runs.c.finished_at.is_(None), ~_LIVE_PARENT).limit(500)
 _TOKENS = sum((runs.c[name] for name in TOKEN_COLUMNS[1:]), runs.c[TOKEN_COLUMNS[0]])
 
 
@@ -127,10 +130,7 @@ def spent_by_tree(connection: Connection, root_id: str, apart_from: str) -> tupl
 
 def outliving_parents(connection: Connection) -> Sequence[Row]:
     """Live delegated runs whose parent has ended."""
-    parents = runs.alias()
-    live_parent = sa.exists().where(parents.c.id == runs.c.parent_id, parents.c.finished_at.is_(None))
-    delegated = _STATE.where(runs.c.parent_id.is_not(None), runs.c.finished_at.is_(None))
-    return connection.execute(delegated.where(~live_parent).limit(500)).all()
+    return connection.execute(_OUTLIVING).all()
 
 
 def _found(row: Row | None, run_id: str) -> Row:

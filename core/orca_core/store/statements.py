@@ -1,4 +1,4 @@
-"""Statements that are built once, for the path that every run takes."""
+"""Statements that are built once, for the path that every run takes and for what is asked every second."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

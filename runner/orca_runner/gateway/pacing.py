@@ -9,6 +9,7 @@ import aiohttp
 from orca_core.limits import KIB
 
 _BEAT_SECONDS = 0.05
+_BURST_GAP_SECONDS = 0.015
 # A read this large has found a backlog, and waiting would only lengthen it.
 _BACKLOG_BYTES = 16 * KIB
 
@@ -20,13 +21,15 @@ class Beat:
         self._resting: list[asyncio.Transport] = []
 
     async def paced(self, reply: aiohttp.ClientResponse, has_spoken: Callable[[], bool]) -> AsyncGenerator[bytes, None]:
-        """Bytes pass at once until a beat after the first text. Later ones wait in the kernel for the next beat."""
-        eager_until = None
+        """Bytes pass at once until the first text, and in a burst after it. Later ones wait for the next beat."""
+        burst_until, last = float("inf"), time.monotonic()
         while chunk := await reply.content.readany():
-            if eager_until is None:
-                eager_until = time.monotonic() + _BEAT_SECONDS if has_spoken() else None
-            elif len(chunk) < _BACKLOG_BYTES and time.monotonic() > eager_until:
+            now = time.monotonic()
+            if has_spoken():
+                burst_until = min(burst_until, now + _BEAT_SECONDS if now - last < _BURST_GAP_SECONDS else 0)
+            if now > burst_until and len(chunk) < _BACKLOG_BYTES:
                 self._rest(reply)
+            last = now
             yield chunk
 
     def _rest(self, reply: aiohttp.ClientResponse) -> None:

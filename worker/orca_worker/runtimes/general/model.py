@@ -50,7 +50,7 @@ class Model(ABC):
             class Client(cls.sdk.AsyncClient):  # type: ignore[name-defined, misc]
                 @cached_property
                 def default_headers(self) -> dict[str, str]:
-                    """The gateway drops all the others, and to build them is a fifth of a worker's CPU."""
+                    """The gateway drops all the others, and to build them is an eighth of a worker's CPU."""
                     return {name: value for name, value in super().default_headers.items() if name in _HEADERS}
 
             _clients[cls.sdk] = Client(api_key="unused", http_client=http, timeout=None)
