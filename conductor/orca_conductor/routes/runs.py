@@ -24,6 +24,7 @@ from orca_conductor.runs import RunHandle, Termination
 from orca_core import web
 from orca_core.codec import dumps
 from orca_core.dispatch import RUN_ID_HEADER, SESSION_ID_HEADER
+from orca_core.errors import Invalid
 from orca_core.store import profiles, runs, sessions
 from orca_core.wire import RunAccepted, RunDetail, RunStatus, RunSummary, SubTask, Wire
 
@@ -72,7 +73,10 @@ def shortcut(hub: Conductor) -> Route:
 
     async def submit(request: Request) -> Response:
         await admit_key(hub, request)
-        return await submit_run(SubTask.model_validate((await read_json(request))[1]), hub, request)
+        _, body = await read_json(request)
+        if not isinstance(body, dict):
+            raise Invalid("a JSON object is required as the request's body")
+        return await submit_run(SubTask.model_validate(body), hub, request)
 
     return Route("/api/runs", submit, methods=["POST"])
 
