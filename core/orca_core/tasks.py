@@ -77,7 +77,7 @@ class Block:
 
     def __init__(self, error: Callable[[], Exception], among: Interruptible | None = None) -> None:
         self._error = error
-        self._among = Interruptible() if among is None else among
+        self._among = among
         self._scope = asyncio.timeout(None)
 
     def interrupt(self) -> None:
@@ -86,13 +86,15 @@ class Block:
 
     async def __aenter__(self) -> None:
         await self._scope.__aenter__()
-        self._among.blocks.add(self)
-        if self._among.closed:
-            self.interrupt()
+        if self._among:
+            self._among.blocks.add(self)
+            if self._among.closed:
+                self.interrupt()
 
     async def __aexit__(self, *failure: Any) -> None:
-        self._among.blocks.discard(self)
-        self._among.left.notify()
+        if self._among:
+            self._among.blocks.discard(self)
+            self._among.left.notify()
         try:
             await self._scope.__aexit__(*failure)
         except TimeoutError:

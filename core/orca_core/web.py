@@ -22,7 +22,7 @@ NDJSON = "application/x-ndjson"
 SSE = "text/event-stream"
 EXPECTED_ERRORS = (OrcaError, HTTPException, ValidationError, ClientDisconnect)
 # An answer that is over by then is spared the task that watches for its client's leaving.
-_UNWATCHED_SECONDS = 0.1
+_UNWATCHED_SECONDS = 0.5
 
 
 def json_response(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -119,6 +119,8 @@ class WhileConnected(Block):
 
     async def __aexit__(self, *failure: Any) -> None:
         self._watcher.cancel()
+        # A cancelled task refers back to this block, which would leave the whole request to the garbage collector.
+        del self._watcher
         await super().__aexit__(*failure)
 
 

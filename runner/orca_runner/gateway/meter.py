@@ -29,10 +29,12 @@ class Meter:
         self._unread += chunk
         if self._streamed and (last := chunk.rfind(b"\n")) >= 0:
             end = len(self._unread) - len(chunk) + last
-            if _USAGE.search(self._unread, 0, end):
-                for line in self._unread[:end].split(b"\n"):
-                    if line.startswith(b"data:") and _USAGE.search(line):
-                        self._read(bytes(line[5:]))
+            position = 0
+            while found := _USAGE.search(self._unread, position, end):
+                start = self._unread.rfind(b"\n", 0, found.start()) + 1
+                position = self._unread.index(b"\n", found.start())
+                if self._unread.startswith(b"data:", start):
+                    self._read(bytes(self._unread[start + 5 : position]))
             del self._unread[: end + 1]
         if len(self._unread) > LINE_BYTES:
             raise TooLarge("the provider's reply has a line that is too long")
