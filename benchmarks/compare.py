@@ -1,6 +1,7 @@
 """Orca Fleet beside Agno AgentOS: the same mock model, the same one core, persistence on, a new session per run.
 
-The two take turns, round after round, so that a change in the machine's speed touches both.
+The two take turns, round after round, so that a change in the machine's speed touches both. A ratio is the median
+of the rounds' own ratios.
 """
 
 import argparse
@@ -44,7 +45,7 @@ async def phase(name: str, server: Server, prompt: str, clients: int, seconds: f
 async def compare(servers: dict[str, Server], options: argparse.Namespace) -> None:
     for name, server in servers.items():
         await phase(name, server, "1 20 0", 4, 2)
-    print(f"{'':26}{'Agno':>9}{'Orca':>9}{'ratio':>8}")
+    print(f"{'':26}{'Agno':>9}{'Orca':>9}{'ratio':>8}  range")
     for title in options.phase or PHASES:
         readings: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         for _ in range(options.rounds):
@@ -53,7 +54,9 @@ async def compare(servers: dict[str, Server], options: argparse.Namespace) -> No
                     readings[measure][name].append(value)
         for measure, values in readings.items():
             peer, ours = statistics.median(values["agno"]), statistics.median(values["orca"])
-            print(f"{f'{title}: {measure}':26}{peer:9.1f}{ours:9.1f}{ours / peer:8.2f}", flush=True)
+            ratios = [one / other for one, other in zip(values["orca"], values["agno"], strict=True)]
+            figures = f"{peer:9.1f}{ours:9.1f}{statistics.median(ratios):8.2f}  {min(ratios):.2f} to {max(ratios):.2f}"
+            print(f"{f'{title}: {measure}':26}{figures}", flush=True)
 
 
 def main() -> None:
@@ -61,7 +64,7 @@ def main() -> None:
     parser.add_argument("--peer-python", type=Path, required=True, help="a Python that has peer/requirements.txt")
     parser.add_argument("--phase", action="append", choices=PHASES)
     parser.add_argument("--seconds", type=float, default=3)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     server_core, driver_core = sorted(os.sched_getaffinity(0))[:2]
     os.sched_setaffinity(0, {driver_core})
