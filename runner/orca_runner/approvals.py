@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from orca_core import ids, toolsets
 from orca_core.codec import Json
-from orca_core.errors import Forbidden
+from orca_core.errors import Forbidden, OrcaError
 from orca_core.store import approvals as stored
 from orca_core.store.approvals import Approval
 from orca_runner.journal import persistently
@@ -48,7 +49,7 @@ class Approvals:
         finally:
             del self._waiting[approval_id]
             if not decision.done():
-                self._runner.tasks.start(self._expire(approval_id))
+                self._runner.tasks.start(self._withdraw(run, tool_name, approval_id))
         approval = decision.result() if decision.done() else None
         if approval is None or approval.status == "expired":
             verdict = f"was denied, since nobody decided within {patience} s"
@@ -67,6 +68,17 @@ class Approvals:
         await run.flush()
         if run.lineage:
             await self._runner.delegation.show_on_root(run, {"message": message, **fields})
+
+    async def _withdraw(self, run: Run, tool_name: str, approval_id: str) -> None:
+        """The root may go on after its child has ended, and must not still show the request as waiting."""
+        await self._expire(approval_id)
+        if run.lineage and run.outcome:
+            message, outcome = (
+                f"{tool_name} was still waiting when its run ended",
+                {"id": approval_id, "status": "expired"},
+            )
+            with suppress(OrcaError):
+                await self._runner.delegation.show_on_root(run, {"message": message, "decision": outcome})
 
     async def _expire(self, approval_id: str) -> None:
         await persistently(partial(self._runner.store.write, stored.expire, approval_id))

@@ -97,6 +97,19 @@ def test_a_grandchilds_request_for_approval_shows_on_the_roots_stream(api, decis
     assert api.run(root, "again", run.session).answer
 
 
+def test_the_request_of_a_child_that_is_cancelled_is_withdrawn_on_the_roots_stream(api):
+    gated = api.profile(workerMode="static", approvals=["time_now"])
+    root = api.profile(workerMode="static", tools=TOOLS, delegates=[gated])
+    run = api.submit(root, script(delegate(gated, call("time_now")), say("...", gate="never")))
+    request = api.until(run, "approval")["approval"]
+
+    api.ok("POST", f"/api/runs/{request['runId']}/terminate")
+
+    assert api.until(run, "decision")["decision"] == {"id": request["id"], "status": "expired"}
+    assert request["id"] not in [one["id"] for one in api.read("/api/approvals")]
+    api.ok("POST", f"/api/runs/{run.id}/terminate")
+
+
 def test_looping_children_share_their_roots_tokens_and_the_parent_is_told(api, model):
     limit, children, tokens_per_call = 300, 4, 15
     marker = unique("looper")
