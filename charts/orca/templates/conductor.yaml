@@ -19,7 +19,7 @@ spec:
       containers:
         - name: conductor
           {{- include "orca.container" . | nindent 10 }}
-          command: [orcactl, serve, conductor]
+          command: [dumb-init, --single-child, orcactl, serve, conductor]
           env:
             - {name: ORCA_HOST, value: 0.0.0.0}
             - {name: ORCA_LOG_LEVEL, value: {{ .Values.logLevel }}}

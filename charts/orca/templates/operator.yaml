@@ -17,7 +17,7 @@ spec:
       containers:
         - name: operator
           {{- include "orca.container" . | nindent 10 }}
-          command: [orcactl, serve, operator]
+          command: [dumb-init, --single-child, orcactl, serve, operator]
           env:
             - {name: ORCA_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: ORCA_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
