@@ -37,10 +37,10 @@ def test_the_token_in_a_sandboxs_spec_registers_one_worker_and_opens_nothing_els
             pool.policy_changed()
             (one, token), (other, others_token) = await backend.created.get(), await backend.created.get()
 
-            pool.register(token, "mine", one, None)
-            pool.register(token, "mine", one, None)
+            pool.tokens.register(token, "mine", one, None)
+            pool.tokens.register(token, "mine", one, None)
 
-            assert pool.with_token("mine").id == one
+            assert pool.tokens.holder("mine").id == one
             for attempt in (
                 (token, "latecomer's", one, None),
                 ("mine", "latecomer's", one, None),
@@ -48,10 +48,10 @@ def test_the_token_in_a_sandboxs_spec_registers_one_worker_and_opens_nothing_els
                 (others_token, "another's", one, None),
             ):
                 with pytest.raises(Unauthorized):
-                    pool.register(*attempt)
+                    pool.tokens.register(*attempt)
             pool.lost(one, "evicted")
             for spent in (token, others_token, "mine"):
                 with pytest.raises(Unauthorized):
-                    pool.with_token(spent)
+                    pool.tokens.holder(spent)
 
     asyncio.run(play())

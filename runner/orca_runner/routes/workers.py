@@ -37,23 +37,23 @@ def routes(runner: Runner) -> list[Route]:
 
     async def register(request: Request) -> Response:
         worker = _Registration.model_validate_json(await web.read_body(request, 4 * KIB))
-        pool.register(web.bearer(request), worker.token, worker.sandbox_id, worker.session_id)
+        pool.tokens.register(web.bearer(request), worker.token, worker.sandbox_id, worker.session_id)
         return web.json_response({"dialects": runner.upstreams.dialects()})
 
     async def poll(request: Request) -> Response:
-        sandbox = pool.with_token(web.bearer(request))
+        sandbox = pool.tokens.holder(web.bearer(request))
         last = _CURSOR.validate_strings(request.query_params.get("after", "0"))
         if sandbox.polls >= _PARALLEL_POLLS:
             raise Overloaded("this worker is already polling")
         with pool.polling(sandbox):
             async with web.WhileConnected(request.receive):
                 commands = await sandbox.commands_after(last)
-        pool.with_token(web.bearer(request))
+        pool.tokens.holder(web.bearer(request))
         return web.json_response(commands)
 
     async def upload(request: Request) -> Response:
         chunks = request.stream()
-        await pool.with_token(web.bearer(request)).deliver(request.path_params["number"], chunks)
+        await pool.tokens.holder(web.bearer(request)).deliver(request.path_params["number"], chunks)
         # After a whole answer only the body's end is left, and reading it keeps the connection. Any other
         # upload is cut off, which is how its worker learns that the command is cancelled.
         with suppress(TimeoutError):
@@ -63,7 +63,7 @@ def routes(runner: Runner) -> list[Route]:
         return Response(status_code=204, headers={"Connection": "close"})
 
     async def leave(request: Request) -> Response:
-        pool.retire(pool.with_token(web.bearer(request)))
+        pool.retire(pool.tokens.holder(web.bearer(request)))
         return Response(status_code=204)
 
     return [

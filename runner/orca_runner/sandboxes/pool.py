@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from orca_core.envelope import POLL_SECONDS
-from orca_core.errors import OrcaError, Unauthorized
+from orca_core.errors import OrcaError
 from orca_core.fleet import SandboxCounts
 from orca_core.policy import SandboxTemplate
-from orca_core.web import same_token
 from orca_runner import metrics
 from orca_runner.sandboxes.backend import Backend
 from orca_runner.sandboxes.sandbox import Sandbox
+from orca_runner.sandboxes.tokens import Tokens
 from orca_runner.session import Session
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Pool:
         self._runner = runner
         self._backend = backend
         self._sandboxes: dict[str, Sandbox] = {}
-        self._by_token: dict[str, Sandbox] = {}
+        self.tokens = Tokens()
         self._creating: dict[str, asyncio.Task[None]] = {}
         self._waiters: list[_Waiter] = []
         self._troubles: dict[str, _Trouble] = {}
@@ -185,7 +185,8 @@ class Pool:
 
     def _create(self, template: SandboxTemplate, key: str) -> None:
         sandbox = Sandbox(f"sbx-{self._runner.hash}-{secrets.token_hex(5)}", template, key, self._lose)
-        self._sandboxes[sandbox.id] = self._by_token[sandbox.registration_token] = sandbox
+        self._sandboxes[sandbox.id] = sandbox
+        self.tokens.expect(sandbox)
 
         async def create() -> None:
             try:
@@ -211,8 +212,7 @@ class Pool:
 
     def _remove(self, sandbox: Sandbox, reason: str) -> None:
         if self._sandboxes.pop(sandbox.id, None):
-            for token in (sandbox.registration_token, sandbox.token):
-                self._by_token.pop(token or "", None)
+            self.tokens.revoke(sandbox)
             sandbox.close(reason)
             self._runner.sessions.sandbox_gone(sandbox)
             self._runner.tasks.start(self._delete(sandbox.id))
@@ -246,29 +246,6 @@ class Pool:
                 pause = min(2 * earlier.pause, 60) if earlier else 1
                 self._troubles[sandbox.key] = _Trouble(reason, pause, now + pause)
         self.destroy(sandbox, reason)
-
-    def register(self, registration_token: str, token: str, sandbox_id: str | None, session_id: str | None) -> None:
-        """Swaps the token of the pod's spec for the worker's own. Only that same worker can repeat it."""
-        sandbox = self._by_token.get(registration_token)
-        if (
-            sandbox is None
-            or registration_token != sandbox.registration_token
-            or not same_token(token, sandbox.token or token)
-            or self._by_token.get(token, sandbox) is not sandbox
-            or token == registration_token
-            or sandbox_id not in (None, sandbox.id)
-            or session_id not in (None, sandbox.session_id or session_id)
-        ):
-            raise Unauthorized("the registration token is wrong or has been used")
-        sandbox.token, self._by_token[token] = token, sandbox
-        sandbox.registrations += 1
-        sandbox.changed.notify()
-
-    def with_token(self, token: str) -> Sandbox:
-        sandbox = self._by_token.get(token)
-        if sandbox is None or token != sandbox.token:
-            raise Unauthorized("the worker's token is wrong, or its sandbox has been released")
-        return sandbox
 
     @contextmanager
     def polling(self, sandbox: Sandbox) -> Iterator[None]:
