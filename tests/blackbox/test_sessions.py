@@ -113,6 +113,16 @@ def test_an_idle_session_hibernates_and_comes_back_whole(api, mode):
     assert seen(second.answer)["prompts"] == ["one", "two"]
 
 
+def test_a_session_with_a_short_timeout_hibernates_before_older_ones_with_longer_timeouts(api):
+    patient, hasty = (api.profile(workerMode="static", sandbox={"idleTimeout": one}) for one in ("1h", "50ms"))
+    older = [api.run(patient, "hello") for _ in range(4)]
+
+    newer = api.run(hasty, "hello")
+
+    eventually(lambda: "runner" not in api.session(newer))
+    assert all("runner" in api.session(run) for run in older)
+
+
 def test_topology_shows_each_runner(fleet):
     fleet.api.run(fleet.api.profile(workerMode="static"), "hello")
 

@@ -72,7 +72,7 @@ class MockModel:
 
     @property
     def anthropic_env(self):
-        """Apart, since a runner that has it loads Anthropic's SDK into its workers, which takes seconds."""
+        """Apart, since a runner that has it loads Anthropic's SDK into its workers, which slows its start."""
         return {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY}
 
     def open(self, gate):
