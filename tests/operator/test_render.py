@@ -1,3 +1,4 @@
+import itertools
 import json
 from ipaddress import ip_address, ip_network
 
@@ -119,3 +120,14 @@ def test_a_probe_runs_again_only_when_sandboxes_move():
         return probe.pod(SETTINGS, RUNNER, RunnerSpec.model_validate({"sandboxes": sandboxes}))["metadata"]["name"]
 
     assert name() == name(warm=7) != name(runtimeClassName="gvisor")
+
+
+def test_sandboxes_that_share_a_policy_want_the_same_of_it():
+    """Otherwise the reconcile of each would undo the other's for ever, and cut it off from its runner."""
+    wanted = {}
+    for runner_name, pod, owner in itertools.product(("big", "small"), ("runner-0", "runner-1"), ("a", "b")):
+        one = a_sandbox()
+        one["metadata"]["labels"] = {RUNNER_LABEL: runner_name, RUNNER_POD_LABEL: pod}
+        one["metadata"]["ownerReferences"] = [{"uid": "1", "name": owner}]
+        policy = sandbox.network_policy(one)
+        assert wanted.setdefault(policy["metadata"]["name"], policy) == policy

@@ -109,9 +109,11 @@ def pod(settings: OperatorSettings, sandbox: Json) -> Json:
 
 
 def network_name(sandbox: Json) -> str:
-    """The sandboxes of one runner pod that have the same egress share a policy."""
-    runner_pod = sandbox["metadata"]["ownerReferences"][0]["uid"]
-    return f"sandboxes-{pods.digest([runner_pod, _egress(sandbox)])}"
+    """The sandboxes of one runner pod that have the same egress share a policy.
+
+    The name covers all that the policy is made of, so no two sandboxes want different things of one.
+    """
+    return f"sandboxes-{pods.digest([sandbox['metadata']['ownerReferences'], _origin(sandbox), _egress(sandbox)])}"
 
 
 def network_policy(sandbox: Json) -> Json:
