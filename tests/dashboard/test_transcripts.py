@@ -96,6 +96,27 @@ def test_calls_are_approved_and_denied_in_the_transcript(open_page, api, careful
     assert [event["isError"] for event in api.finish(run).of("tool_result")] == [False, True, True]
 
 
+def test_a_late_answer_to_a_decision_leaves_what_the_run_said_of_it(open_page, api, careful):
+    run = api.submit(careful, script(call("time_now"), call("time_now")))
+    page = open_page(f"runs/{run.id}")
+    held = []
+    page.route("**/approvals/*", lambda route: held.append(route), times=1)
+    denial = page.locator(".note.bad")
+
+    page.get_by_label("Reason").fill("not today")
+    button(page, "Deny").click()
+    # Playwright calls a route's handler only while it is being asked something.
+    eventually(lambda: page.title() and held)
+    answer = held[0].fetch()
+    expect(denial).to_have_text("time_now was denied by admin: not today")
+    with page.expect_request_finished(lambda request: request.method == "POST"):
+        held[0].fulfill(response=answer)
+    button(page, "Approve").click()
+
+    expect(page.get_by_text("Finished")).to_be_visible()
+    assert denial.text_content() == "time_now was denied by admin: not today"
+
+
 def test_a_new_request_neither_moves_nor_clears_the_one_being_decided(open_page, api, careful):
     first = api.submit(careful, script(call("time_now")), title="first")
     page = open_page("approvals")

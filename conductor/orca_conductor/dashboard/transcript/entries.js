@@ -43,12 +43,15 @@ const VIEWS = {
     );
   },
 
-  approval({ approval, status, text, delegated }, change) {
+  approval(entry, change) {
+    const { approval, status, text, delegated } = entry;
     if (status) return note("approvals", toneOf(status), text);
     const origin = delegated && h("a", { href: links.run(approval.runId) }, "In a delegated run");
-    return approvalCard(approval, origin, (answer) =>
-      change({ status: answer.status, text: `${answer.toolName} was ${answer.status} by ${answer.decidedBy}` }),
-    );
+    return approvalCard(approval, origin, (answer) => {
+      // The answer only stands in for the run's own event, which says more and may have come first.
+      if (entry.status) return;
+      change({ status: answer.status, text: `${answer.toolName} was ${answer.status} by ${answer.decidedBy}` });
+    });
   },
 
   note({ text, child }) {
