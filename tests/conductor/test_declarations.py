@@ -87,6 +87,30 @@ def test_a_members_declared_state_shows_on_every_conductor(fleet, declare):
         eventually(lambda state=state: [one["state"] for one in fleet.apis[1].read("/api/topology")] == [state])
 
 
+def test_a_profile_that_one_conductor_calls_ready_runs_at_once_on_another(new_fleet):
+    fleet = new_fleet(conductors=2, runners=2)
+    known, joining = fleet.runners
+    joining.env["ORCA_RUNNER_LABELS"] = '{"gpu": "yes"}'
+    for conductor in fleet.conductors:
+        conductor.env["RUNNER_URLS"] = known.url
+    desired = {
+        "version": 1,
+        "tenants": [{"name": "default", "uid": "uid-1"}],
+        "profiles": [{"tenant": "default", "name": "picky", "spec": SPEC | {"runnerSelector": {"gpu": "yes"}}}],
+        "members": [{"url": joining.url, "runner": "gpu", "state": "live"}],
+    }
+    with fleet:
+        operator = fleet.http(fleet.internal_url)
+        eventually(
+            lambda: operator.ok("PUT", "/internal/desired-state", json=desired)["profiles"][0]["reason"] == "Ready"
+        )
+
+        run = fleet.apis[1].run("picky", "hello")
+
+        assert "hello" in run.answer
+        assert fleet.runner_of(run) is joining
+
+
 @pytest.mark.parametrize("decision", ["adopt", "purge"])
 def test_a_namespace_made_again_inherits_nothing_until_an_admin_says_so(fleet, declare, decision):
     tenant = unique("team")

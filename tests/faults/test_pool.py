@@ -116,3 +116,15 @@ def test_runs_that_are_cancelled_while_they_wait_leave_no_sandbox_behind(fleet):
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(start_and_end, range(40))) == {"the session was shut down"}
     wait_at_rest(fleet)
+
+
+def test_a_run_that_comes_just_after_a_sandbox_failed_to_start_gets_a_try_of_its_own(new_fleet):
+    with new_fleet(policy={"sandboxes": {"warm": 0}}, shared_worker=False) as fleet:
+        agent, root = fleet.api.profile(), fleet.folder / "sandboxes" / fleet.runners[0].hash
+        root.rmdir()
+        root.touch()
+        assert "no sandbox could be started: its folders could not be made" in fleet.api.run(agent, "first").error
+
+        root.unlink()
+
+        assert "second" in fleet.api.run(agent, "second").answer
