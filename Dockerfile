@@ -1,5 +1,5 @@
 # One image for every component: `orcactl serve conductor|runner|worker|operator`.
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.15-slim-bookworm
 
 # Only a change to the dependencies, not to the rest of pyproject.toml, makes the next stage run again.
 FROM ${BASE} AS requirements

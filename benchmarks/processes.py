@@ -66,7 +66,7 @@ def serving(
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _wait_for(url: str, process: "subprocess.Popen[bytes]") -> None:
+def _wait_for(url: str, process: subprocess.Popen[bytes]) -> None:
     for _ in range(1200):
         with suppress(httpx.TransportError):
             httpx.get(url, trust_env=False)

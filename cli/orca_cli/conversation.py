@@ -34,7 +34,7 @@ class Conversation:
                     transcript.show(event)
                     if event["type"] == "progress" and "approval" in event:
                         self._consult(event["approval"])
-        except (KeyboardInterrupt, BrokenPipeError):
+        except KeyboardInterrupt, BrokenPipeError:
             if run:
                 self._cancel(run)
             raise

@@ -97,7 +97,7 @@ def read(path: Path) -> list[Document]:
             if is_json:
                 cause = _cause(text, error.lineno) or error.msg
                 raise Invalid(f"{source}:{error.lineno}: malformed JSON: {cause}") from None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise Invalid(f"{source}: the JSON is nested too deeply, or has a number that is too long") from None
     return parse_yaml(source, text)
 
@@ -192,7 +192,7 @@ class _Values:
             return node.value
         try:
             return self._scalars.yaml_constructors[node.tag](self._scalars, node)
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             raise self._wrong(node, f"the value is no {node.tag.removeprefix(_TAG)}: quote it if it is text") from None
 
     def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:

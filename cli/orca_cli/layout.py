@@ -111,7 +111,7 @@ def _keys(data_dir: Path) -> dict[str, str]:
     try:
         kept = json.loads(file.read_bytes())
         return {name: os.environ.get(name, "").strip() or kept[name] for name in KEY_VARIABLES}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         remedy = "restore it, or delete it and lose the stored API keys and secrets"
         raise Invalid(f"{file} is damaged: {remedy}") from None
 

@@ -55,7 +55,7 @@ def _within(value: Any, location: Place, *, missing: bool) -> tuple[str | int, .
     for length, step in enumerate(location):
         try:
             value = value[step]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             return tuple(location[: length + missing])
     return tuple(location)
 

@@ -61,7 +61,7 @@ def _records(log: Path) -> Iterator[tuple[str, str, int, bytes]]:
                     raise _damaged(log, unreadable)
                 try:
                     yield _keyed(json.loads(line), line)
-                except (ValueError, KeyError, TypeError):
+                except ValueError, KeyError, TypeError:
                     # Torn, if the file ends here or a runner resumed it.
                     if not b'{"record":"'.startswith(line[:11].rstrip(b"\0")):
                         raise _damaged(log, number) from None

@@ -50,7 +50,7 @@ class _Child:
             self.process.terminate()
             try:
                 self.process.wait(_STOP_SECONDS)
-            except (subprocess.TimeoutExpired, KeyboardInterrupt):
+            except subprocess.TimeoutExpired, KeyboardInterrupt:
                 self.process.kill()
 
 

@@ -47,7 +47,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     cells = [list(header), *(["-" if cell in (None, "") else one_line(str(cell), 300) for cell in row] for row in rows)]
     widths = [max(len(row[column]) for row in cells) + 3 for column in range(len(header) - 1)]
     room = max(shutil.get_terminal_size().columns - sum(widths), 24) if sys.stdout.isatty() else None
-    return "\n".join("".join(map(str.ljust, row, widths)) + one_line(row[-1], room) for row in cells)
+    return "\n".join("".join(map(str.ljust, row, widths, strict=False)) + one_line(row[-1], room) for row in cells)
 
 
 def program() -> str:

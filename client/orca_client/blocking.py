@@ -2,20 +2,17 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, Self
 
 from orca_client.client import AsyncClient
 from orca_client.transports import Blocking
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class _OverBlocking(AsyncClient):
     _transport = Blocking
 
 
-def _finish(work: Awaitable[T]) -> T:
+def _finish[T](work: Awaitable[T]) -> T:
     try:
         work.__await__().send(None)
     except StopIteration as finished:
@@ -24,18 +21,18 @@ def _finish(work: Awaitable[T]) -> T:
     raise AssertionError("a blocking call was suspended")
 
 
-def _call(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
-    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+def _call[**P, T](method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate[Client, P], T]:
+    def call(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return _finish(method(self._inner, *args, **kwargs))
 
     wraps(method)(call)
     return call
 
 
-def _iteration(
-    method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T, None]],
-) -> Callable[Concatenate["Client", P], Generator[T, None, None]]:
-    def iterate(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+def _iteration[**P, T](
+    method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T]],
+) -> Callable[Concatenate[Client, P], Generator[T]]:
+    def iterate(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T]:
         items = method(self._inner, *args, **kwargs)
         try:
             while True:

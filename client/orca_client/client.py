@@ -1,7 +1,5 @@
 """Every operation, written once. The models are built on first use, which keeps the start of `orcactl` short."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
@@ -97,11 +95,11 @@ class AsyncClient:
         accepted, _ = await self._connection.call("POST", "/api/runs", json=task, headers={"Idempotency-Key": key})
         return Run(accepted["runId"], accepted["sessionId"])
 
-    def stream(self, run_id: str, *, after: int = 0) -> AsyncGenerator[Event, None]:
+    def stream(self, run_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
         """Each event whose `seq` is above `after`, once, through the terminal one. It reconnects by itself."""
         return self._connection.follow(route("runs", run_id, "stream"), after)
 
-    def events(self, run_id: str) -> AsyncGenerator[Event, None]:
+    def events(self, run_id: str) -> AsyncGenerator[Event]:
         """The events so far, without waiting for more."""
         return self._connection.stored(route("runs", run_id, "events"))
 

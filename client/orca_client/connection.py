@@ -90,7 +90,7 @@ class Connection:
             brief = not (self._reached and isinstance(failure, Unreachable))
             await self.transport.sleep(patience.pause(failure, brief=brief))
 
-    async def follow(self, path: str, cursor: int) -> AsyncGenerator[Event, None]:
+    async def follow(self, path: str, cursor: int) -> AsyncGenerator[Event]:
         patience = _Patience(self._retry_seconds)
         while True:
             try:
@@ -111,7 +111,7 @@ class Connection:
                 failure = error
             await self.transport.sleep(patience.pause(failure, brief=not self._reached))
 
-    async def _lines(self, path: str, **options: Any) -> AsyncGenerator[bytes, None]:
+    async def _lines(self, path: str, **options: Any) -> AsyncGenerator[bytes]:
         """Split as bytes: httpx would also split at characters, such as U+2028, that JSON strings may hold."""
         async with self.transport.send("GET", path, **options) as (response, read):
             await self._check(response, read)
@@ -120,7 +120,7 @@ class Connection:
                 for line in splitter.feed(chunk):
                     yield line
 
-    async def stored(self, path: str) -> AsyncGenerator[Event, None]:
+    async def stored(self, path: str) -> AsyncGenerator[Event]:
         try:
             async with aclosing(self._lines(path)) as lines:
                 async for line in lines:
@@ -129,7 +129,7 @@ class Connection:
         except httpx.RequestError as error:
             raise self._unreachable(error) from None
 
-    async def _frames(self, path: str, after: int) -> AsyncGenerator[Event | None, None]:
+    async def _frames(self, path: str, after: int) -> AsyncGenerator[Event | None]:
         """None stands for a ping."""
         async with aclosing(self._lines(path, headers={"Last-Event-ID": str(after)})) as lines:
             async for line in lines:
@@ -145,7 +145,7 @@ class Connection:
         body, status = await _whole(read), response.status_code
         try:
             error = OrcaError.of(status, str(json.loads(body)["error"]))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             cause = f"HTTP {status} {response.reason_phrase}"
             # A proxy says this while no conductor is behind it.
             raise (self._unreachable(cause) if status in (502, 503, 504) else self._foreign(cause)) from None

@@ -23,7 +23,7 @@ class Awaiting:
         self._http = httpx.AsyncClient(**options)
 
     @asynccontextmanager
-    async def send(self, method: str, path: str, **options: Any) -> AsyncGenerator[Reply, None]:
+    async def send(self, method: str, path: str, **options: Any) -> AsyncGenerator[Reply]:
         async with self._http.stream(method, path, **options) as response:
             chunks = response.aiter_bytes()
             yield response, lambda: anext(chunks, b"")
@@ -45,7 +45,7 @@ class Blocking:
         self._http = httpx.Client(**options)
 
     @asynccontextmanager
-    async def send(self, method: str, path: str, **options: Any) -> AsyncGenerator[Reply, None]:
+    async def send(self, method: str, path: str, **options: Any) -> AsyncGenerator[Reply]:
         with self._http.stream(method, path, **options) as response:
             chunks = response.iter_bytes()
 

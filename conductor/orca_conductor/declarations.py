@@ -19,7 +19,7 @@ Key = tuple[str, str]
 Problem = tuple[str, str]
 
 
-async def apply(conductor: "Conductor", desired: DesiredState) -> ObservedState:
+async def apply(conductor: Conductor, desired: DesiredState) -> ObservedState:
     valid: dict[Key, Profile] = {}
     problems: dict[Key, Problem] = {}
     for one in desired.profiles:
@@ -72,7 +72,7 @@ def _stored_problems(connection: Connection, valid: dict[Key, Profile]) -> dict[
 
 
 def _verdict(
-    conductor: "Conductor", one: DeclaredProfile, valid: dict[Key, Profile], problems: dict[Key, Problem]
+    conductor: Conductor, one: DeclaredProfile, valid: dict[Key, Profile], problems: dict[Key, Problem]
 ) -> ProfileVerdict:
     key = one.tenant, one.name
     problem = problems.get(key) or conductor.members.refusal(valid[key], one.tenant)

@@ -90,7 +90,7 @@ class Runner:
                 raise OrcaError("another runner answers at its address: check RUNNER_BASE_URL")
         except aiohttp.ClientConnectorError:
             pass
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             # In a flood the runner is busy answering others, or we are too busy to read. Neither is its death.
             overslept = time.monotonic() - started > _PROBE_SECONDS + _LATE_SECONDS
             if self._heard_at < started and not overslept:

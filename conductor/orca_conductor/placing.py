@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import aiohttp
 
@@ -10,12 +9,11 @@ from orca_conductor.members import Members, Runner
 from orca_core.errors import Invalid, Misdirected, Overloaded, Unavailable
 from orca_core.profiles import Profile
 
-T = TypeVar("T")
 # These say that the runner did nothing, so another may be asked.
 NOT_TAKEN = (Misdirected, aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
-async def patiently(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
+async def patiently[T](attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
     clock = asyncio.get_running_loop().time
     deadline, pause = None, 0.0
     while True:
@@ -31,7 +29,7 @@ async def patiently(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
         pause = min(0.25, 2 * pause + 0.005)
 
 
-async def on_any(members: Members, profile: Profile, tenant: str, offer: Callable[[Runner], Awaitable[T]]) -> T:
+async def on_any[T](members: Members, profile: Profile, tenant: str, offer: Callable[[Runner], Awaitable[T]]) -> T:
     """Asks the capable live runners in turn."""
     asked: set[Runner] = set()
     problem: Exception = Misdirected(f"no runner is live for profile {profile.name!r}")

@@ -2,13 +2,11 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 _ENTRIES = 10_000
 
 
-class Recent(Generic[T]):
+class Recent[T]:
     def __init__(self, fetch: Callable[[str], Awaitable[T]], seconds: float) -> None:
         self._fetch = fetch
         self._seconds = seconds

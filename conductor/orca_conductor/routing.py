@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
@@ -19,7 +19,6 @@ from orca_core.limits import PAGE_SIZE, REQUEST_BYTES
 from orca_core.store.sql import Page
 from orca_core.wire import SubTask
 
-T = TypeVar("T")
 _KEY_CHARACTERS = 255
 _OBJECT = {"application/json": {"schema": {"type": "object"}}}
 
@@ -174,7 +173,7 @@ Paging = Annotated[Page, Depends(_page)]
 ROLE_NOTES: dict[object, str] = {_tenant_admin: "Needs the role `admin`.", _fleet_admin: "Needs the admin key."}
 
 
-def counted(response: Response, listing: tuple[Sequence[T], int]) -> list[T]:
+def counted[T](response: Response, listing: tuple[Sequence[T], int]) -> list[T]:
     response.headers["X-Total-Count"] = str(listing[1])
     return list(listing[0])
 

@@ -50,7 +50,7 @@ class Termination(Wire):
 
 
 class RunService:
-    def __init__(self, conductor: "Conductor") -> None:
+    def __init__(self, conductor: Conductor) -> None:
         self._conductor = conductor
         self._store = conductor.store
         self._members = conductor.members
@@ -160,7 +160,7 @@ class RunService:
         with self._streams.held_by(tenant):
             pass
 
-    async def follow(self, run: RunHandle, cursor: int = 0) -> AsyncGenerator[list[bytes], None]:
+    async def follow(self, run: RunHandle, cursor: int = 0) -> AsyncGenerator[list[bytes]]:
         """Batches of encoded events after `cursor`, through the terminal one. A quiet run gives empty batches."""
         self._streams.take(run.tenant, from_reserve=True)
         try:
@@ -191,7 +191,7 @@ class RunService:
         finally:
             self._streams.give_back(run.tenant)
 
-    async def _from_runner(self, run: RunHandle, cursor: int) -> AsyncGenerator[list[bytes], None]:
+    async def _from_runner(self, run: RunHandle, cursor: int) -> AsyncGenerator[list[bytes]]:
         runner, response, run.attached = self._members.holder_of(run.run_id), run.attached, None
         with suppress(OrcaError, *_SILENT):
             if response is None and runner:
@@ -208,7 +208,7 @@ class RunService:
                 streams.discard(response)
                 response.release()
 
-    async def events(self, run: RunHandle) -> AsyncGenerator[list[bytes], None]:
+    async def events(self, run: RunHandle) -> AsyncGenerator[list[bytes]]:
         """The events that are stored now, without waiting for more."""
         cursor = 0
         while lines := await self._store.read(stored.events_after, run.run_id, cursor):

@@ -20,7 +20,7 @@ _ENDED_AT_ONCE = 8
 
 
 class SessionService:
-    def __init__(self, conductor: "Conductor") -> None:
+    def __init__(self, conductor: Conductor) -> None:
         self._conductor = conductor
         self._store = conductor.store
 
@@ -33,7 +33,7 @@ class SessionService:
                 order = NewSession(tenant=tenant, profile=profile, scope=scope)
                 async with await runner.request("POST", "/runner/sessions", order) as response:
                     return response.headers[SESSION_ID_HEADER]
-            except (aiohttp.ClientError, TimeoutError):
+            except aiohttp.ClientError, TimeoutError:
                 # At worst an empty session is left, which hibernates.
                 raise Misdirected("a runner stopped answering") from None
 

@@ -10,7 +10,7 @@ PING = b": ping\n\n"
 _PING_SECONDS = 14.5
 
 
-async def with_pings(frames: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+async def with_pings(frames: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
     """`frames` must yield something every few seconds, if only empty bytes."""
     ping_at = time.monotonic() + _PING_SECONDS
     async with aclosing(frames):
@@ -21,7 +21,7 @@ async def with_pings(frames: AsyncGenerator[bytes, None]) -> AsyncGenerator[byte
                 yield chunk
 
 
-async def numbered(batches: AsyncGenerator[list[bytes], None], cursor: int) -> AsyncGenerator[bytes, None]:
+async def numbered(batches: AsyncGenerator[list[bytes]], cursor: int) -> AsyncGenerator[bytes]:
     async with aclosing(batches):
         async for lines in batches:
             yield b"".join(b"id: %d\ndata: %s\n\n" % frame for frame in enumerate(lines, cursor + 1))

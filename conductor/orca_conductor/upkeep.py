@@ -21,7 +21,7 @@ _DAY = 86400
 
 
 class Upkeep:
-    def __init__(self, conductor: "Conductor") -> None:
+    def __init__(self, conductor: Conductor) -> None:
         self._conductor = conductor
         self._last_contact = 0.0
         self._steady_since = 0.0

@@ -56,7 +56,7 @@ class LineSplitter:
         return lines
 
 
-async def line_batches(chunks: AsyncIterable[bytes]) -> AsyncGenerator[list[bytes], None]:
+async def line_batches(chunks: AsyncIterable[bytes]) -> AsyncGenerator[list[bytes]]:
     """The non-empty lines of a stream, in the batches that they arrived in. A heartbeat gives an empty batch."""
     splitter = LineSplitter()
     async for chunk in chunks:

@@ -9,7 +9,7 @@ class OrcaError(Exception):
     retry_after: int | None = None
 
     @staticmethod
-    def of(status: int, message: str) -> "OrcaError":
+    def of(status: int, message: str) -> OrcaError:
         """The error that another component answered with."""
         kind = next((kind for kind in OrcaError.__subclasses__() if kind.status == status), OrcaError)
         return kind(message)

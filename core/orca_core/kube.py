@@ -109,7 +109,7 @@ class Kube:
                 "DELETE", path, options, seconds=LIST_SECONDS if selectors else REQUEST_SECONDS, **selectors
             )
 
-    async def watch(self, path: str, version: str, **selectors: str) -> AsyncGenerator[Json, None]:
+    async def watch(self, path: str, version: str, **selectors: str) -> AsyncGenerator[Json]:
         """The events after `version`, for about WATCH_SECONDS."""
         query = {"watch": "1", "allowWatchBookmarks": "1", "timeoutSeconds": str(WATCH_SECONDS)}
         query |= {"resourceVersion": version, **selectors}

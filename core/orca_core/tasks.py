@@ -3,12 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from orca_core.errors import Unavailable
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Tasks:
@@ -17,7 +16,7 @@ class Tasks:
     def __init__(self) -> None:
         self._live: set[asyncio.Task[Any]] = set()
 
-    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def start[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._live.add(task)
         task.add_done_callback(self._ended)

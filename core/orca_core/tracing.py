@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from opentelemetry import trace
 
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-_tracers: "list[trace.Tracer]" = []
+_tracers: list[trace.Tracer] = []
 Attributes = dict[str, str | int]
 
 

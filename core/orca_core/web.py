@@ -129,7 +129,7 @@ class Stream(Response):
 
     def __init__(
         self,
-        chunks: AsyncGenerator[bytes, None],
+        chunks: AsyncGenerator[bytes],
         media_type: str,
         headers: Mapping[str, str] | None = None,
         among: Interruptible | None = None,

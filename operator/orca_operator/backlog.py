@@ -55,7 +55,7 @@ class Backlog:
     async def _attempt(self, key: Key) -> str:
         try:
             await self._reconcile(key)
-        except (Conflict, NotFound):
+        except Conflict, NotFound:
             return "stale"
         except OrcaError as error:
             log.warning("%s %s/%s will be tried again: %s", self._kind, *key, error)

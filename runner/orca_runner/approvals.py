@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.2
 class Approvals:
     """Decisions are read from the store, so any conductor can take one, and none is lost on the way."""
 
-    def __init__(self, runner: "Runner") -> None:
+    def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._waiting: dict[str, asyncio.Future[Approval]] = {}
         self._polling: asyncio.Task[None] | None = None

@@ -42,7 +42,7 @@ class Checkpoint:
     async def add(self, event: Json) -> None:
         try:
             data = binascii.a2b_base64(event["data"], strict_mode=True)
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise Invalid("the worker sent malformed state") from None
         self._buffer += data
         self._size += len(data)
@@ -113,7 +113,7 @@ async def compact_conversation(journal: Journal, session: Session, change: Chang
             )
 
 
-async def set_aside(run: "Run", part: Part, why: str) -> None:
+async def set_aside(run: Run, part: Part, why: str) -> None:
     """Starts a part afresh. What could not be restored is kept under another name."""
     session, journal = run.session, run.runner.journal
     old = session.part(part)
@@ -129,14 +129,14 @@ async def set_aside(run: "Run", part: Part, why: str) -> None:
     await journal.commit(change, run.log.stage(change))
 
 
-async def download(store: Database, session: Session, part: Part) -> AsyncGenerator[bytes, None]:
+async def download(store: Database, session: Session, part: Part) -> AsyncGenerator[bytes]:
     stored = session.part(part)
     start, end = stored["start"], stored["end"]
     if not await store.read(state.is_whole, session.id, part, start, end):
         raise NotFound("it is missing from the store")
     step = max(1, min(_READ_CHUNKS, _STAGE_BYTES * (end - start) // max(1, stored["bytes"])))
 
-    async def chunks() -> AsyncGenerator[bytes, None]:
+    async def chunks() -> AsyncGenerator[bytes]:
         for first in range(start, end, step):
             rows = await persistently(partial(store.read, state.read, session.id, part, first, min(end, first + step)))
             yield b"".join(row.data for row in rows)

@@ -28,7 +28,7 @@ _ATTEMPTS = 20
 
 
 class Delegation:
-    def __init__(self, runner: "Runner", http: aiohttp.ClientSession) -> None:
+    def __init__(self, runner: Runner, http: aiohttp.ClientSession) -> None:
         self._runner = runner
         self._http = http
 

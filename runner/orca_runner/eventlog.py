@@ -69,7 +69,7 @@ class EventLog:
     async def wait_closed(self, seconds: float) -> bool:
         return await self._news.until(lambda: self.closed, seconds)
 
-    async def follow(self, cursor: int) -> AsyncGenerator[bytes, None]:
+    async def follow(self, cursor: int) -> AsyncGenerator[bytes]:
         """NDJSON from the event after `cursor`. If it ends with no terminal event, the store has the rest."""
         while cursor < self._shown or not self.closed:
             if cursor >= self._shown:

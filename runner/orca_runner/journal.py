@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sqlalchemy.exc import IntegrityError
 
@@ -17,7 +17,6 @@ from orca_core.tasks import Signal
 from orca_runner import metrics
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 _BATCH_CHANGES = 500
 _BATCH_CHUNKS = 256
 
@@ -36,7 +35,7 @@ class _Entry(NamedTuple):
     done: asyncio.Future[None]
 
 
-async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
+async def persistently[T](attempt: Callable[[], Awaitable[T]]) -> T:
     """Waits out a store outage. The caller's own deadline, a run's or the process's, bounds the wait."""
     while True:
         try:

@@ -30,7 +30,7 @@ def _ended() -> Conflict:
 
 
 class Run:
-    def __init__(self, runner: "Runner", session: Session, dispatch: Dispatch) -> None:
+    def __init__(self, runner: Runner, session: Session, dispatch: Dispatch) -> None:
         self.runner = runner
         self.session = session
         self.id = dispatch.run_id

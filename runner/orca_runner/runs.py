@@ -21,7 +21,7 @@ _ACCEPT_SECONDS = 2 * HEARTBEAT_SECONDS
 
 
 class Runs:
-    def __init__(self, runner: "Runner") -> None:
+    def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._live: dict[str, Run] = {}
         self._slots = Shares("live runs", runner.settings.max_runs)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Sessions:
-    def __init__(self, runner: "Runner") -> None:
+    def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._held: OrderedDict[str, Session] = OrderedDict()
         """Least recently used first."""
@@ -82,7 +82,7 @@ class Sessions:
             change.new_session = session.new_row(session.columns(journal.lease.id))
             try:
                 await journal.commit(change)
-            except (Taken, Fenced):
+            except Taken, Fenced:
                 self.drop(session)
             else:
                 session.stored = True

@@ -71,7 +71,7 @@ class SharedWorker:
             async with asyncio.timeout(3), self._http.get(f"{self.url}/info") as response:
                 await peers.check(response)
                 info = loads(await response.read())
-        except (aiohttp.ClientError, TimeoutError, OrcaError):
+        except aiohttp.ClientError, TimeoutError, OrcaError:
             self._failures += 1
             if self._failures >= _FAILURES_TO_HANG_UP:
                 self._runs.interrupt()

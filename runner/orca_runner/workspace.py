@@ -27,7 +27,7 @@ class ShellError(OrcaError):
     """The sandbox's shell refused a request, or failed at it."""
 
 
-async def sandbox_of(run: "Run") -> Sandbox:
+async def sandbox_of(run: Run) -> Sandbox:
     runner, session = run.runner, run.session
     if session.sandbox is None:
         limit = run.tenant_limits.max_sandboxes if run.tenant_limits else None
@@ -40,7 +40,7 @@ async def sandbox_of(run: "Run") -> Sandbox:
     return session.sandbox
 
 
-async def shell(run: "Run", request: Json) -> Json:
+async def shell(run: Run, request: Json) -> Json:
     """One operation of orca_core.shell. Its answer comes from the sandbox, and is not trusted."""
     async with run.session.workspace_lock:
         sandbox = await sandbox_of(run)
@@ -63,7 +63,7 @@ async def _result(answer: AsyncIterator[list[Json]]) -> Json:
     raise WorkerLost("the sandbox's shell stopped before it had answered: it may have run out of memory")
 
 
-async def _restore(run: "Run", sandbox: Sandbox) -> None:
+async def _restore(run: Run, sandbox: Sandbox) -> None:
     session = run.session
     if checkpoint := session.part("workspace")["checkpoint"]:
         url = f"{run.runner.settings.worker_url}/runner/sessions/{session.id}/state/workspace"
@@ -80,7 +80,7 @@ async def _restore(run: "Run", sandbox: Sandbox) -> None:
     sandbox.restored = True
 
 
-async def save(runner: "Runner", session: Session, change: Change) -> str | None:
+async def save(runner: Runner, session: Session, change: Change) -> str | None:
     """Adds the files that changed to `change`, or says why it cannot."""
     sandbox = session.sandbox
     if not (sandbox and sandbox.restored):

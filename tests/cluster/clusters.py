@@ -84,7 +84,7 @@ class Native(Cluster):
     kubeconfig = folder / "admin.conf"
     host = node_host = "10.244.0.1"
     public_host = "203.0.113.1"
-    python_image = "localhost/orca-test-python:3.11"
+    python_image = "localhost/orca-test-python:3.15"
     postgres_image = "localhost/orca-test-postgres:15"
 
     @contextmanager
@@ -146,7 +146,7 @@ class Kind(Cluster):
     name = "orca-test"
     node_host = "127.0.0.1"
     public_host = None
-    python_image = "docker.io/library/python:3.11-slim-bookworm"
+    python_image = "docker.io/library/python:3.15-slim-bookworm"
     postgres_image = "postgres:17"
 
     @contextmanager

@@ -28,7 +28,7 @@ class Agent:
         self.inflight = 0
         self.runs_served = 0
 
-    async def run(self, envelope: Envelope) -> AsyncGenerator[bytes, None]:
+    async def run(self, envelope: Envelope) -> AsyncGenerator[bytes]:
         """Closing the generator cancels the run."""
         outbox = Outbox()
         work = asyncio.create_task(self._work(envelope, outbox))

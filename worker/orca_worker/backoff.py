@@ -3,17 +3,15 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import aiohttp
 
 from orca_core.errors import Overloaded, Unavailable
 
-T = TypeVar("T")
 TRANSIENT = (aiohttp.ClientError, TimeoutError, Overloaded, Unavailable)
 
 
-async def retrying(
+async def retrying[T](
     attempt: Callable[[], Awaitable[T]], on: tuple[type[Exception], ...] = TRANSIENT, seconds: float = 120
 ) -> T:
     """Pauses double from 20 ms to 2 s. After `seconds` of failures, the last one is raised."""

@@ -131,7 +131,7 @@ class _Worker:
         if command["type"] in ("run", "export_state"):
             await self._kept.checkpoint()
 
-    def _answer(self, command: Json) -> AsyncGenerator[bytes, None]:
+    def _answer(self, command: Json) -> AsyncGenerator[bytes]:
         match command:
             case {"type": "run", "envelope": envelope} if self._settings.session_id in (None, envelope["sessionId"]):
                 return self._agent.run(envelope)
@@ -146,7 +146,7 @@ class _Worker:
                 return self._import_workspace(command)
         return _lines({"type": "error", "message": f"this worker cannot serve that {command['type']} command"})
 
-    async def _import_workspace(self, command: Json) -> AsyncGenerator[bytes, None]:
+    async def _import_workspace(self, command: Json) -> AsyncGenerator[bytes]:
         async def download() -> aiohttp.ClientResponse:
             response = await self._http.get(command["url"], headers={"Authorization": f"Bearer {command['token']}"})
             await peers.check(response)
@@ -164,7 +164,7 @@ class _Worker:
             yield line({"type": "error", "message": str(error)})
 
 
-async def _announced(answer: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+async def _announced(answer: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
     """aiohttp holds a request's headers back until its body begins, and a command may be silent for an hour."""
     async with aclosing(answer):
         yield b"\n"
@@ -172,6 +172,6 @@ async def _announced(answer: AsyncGenerator[bytes, None]) -> AsyncGenerator[byte
             yield chunk
 
 
-async def _lines(*events: Json) -> AsyncGenerator[bytes, None]:
+async def _lines(*events: Json) -> AsyncGenerator[bytes]:
     for event in events:
         yield line(event)

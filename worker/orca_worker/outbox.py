@@ -46,7 +46,7 @@ class Outbox:
         self._closed = True
         self._due.set()
 
-    async def chunks(self) -> AsyncGenerator[bytes, None]:
+    async def chunks(self) -> AsyncGenerator[bytes]:
         while self._lines or self._text or not self._closed:
             await self._due.wait()
             self._due.clear()

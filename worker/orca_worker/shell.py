@@ -27,7 +27,7 @@ class Shell:
                     await reader.read(1)
             await asyncio.sleep(0.2 if self.answering.is_set() else 0.01)
 
-    async def ask(self, request: Json, body: AsyncIterable[bytes] | None = None) -> AsyncGenerator[bytes, None]:
+    async def ask(self, request: Json, body: AsyncIterable[bytes] | None = None) -> AsyncGenerator[bytes]:
         try:
             reader, writer = await retrying(
                 lambda: asyncio.open_unix_connection(self._socket, limit=MIB), (OSError,), 15
@@ -48,7 +48,7 @@ async def _send(body: AsyncIterable[bytes], writer: asyncio.StreamWriter) -> Non
         try:
             writer.write(chunk)
             await writer.drain()
-        except (ConnectionError, RuntimeError):
+        except ConnectionError, RuntimeError:
             # A shell that rejects the body hangs up early, and its answer says why.
             return
     with suppress(ConnectionError, RuntimeError):

@@ -69,7 +69,7 @@ def dashboard(tenant: Tenant = None) -> None:
     terminal.say(_sign_in_link(connect(tenant)))
 
 
-def _sign_in_link(api: "Client") -> str:
+def _sign_in_link(api: Client) -> str:
     return f"{api.url}{api.request('POST', '/api/sign-in-links')['path']}"
 
 

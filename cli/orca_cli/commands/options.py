@@ -26,7 +26,7 @@ Files = Annotated[
 Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Also read the folders inside a folder.")]
 
 
-def connect(tenant: str | None, retry_seconds: float = 10) -> "Client":
+def connect(tenant: str | None, retry_seconds: float = 10) -> Client:
     from orca_client import Client
 
     try:

@@ -30,7 +30,7 @@ def can_isolate() -> bool:
     ]
     try:
         return subprocess.run(probe, capture_output=True, timeout=20).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
 
 

@@ -204,7 +204,7 @@ class _Handler(RequestHandler):
                 terminal = batch[-1] if batch[-1]["type"] in answers.TERMINAL else terminal
         return objects.task(run, summary, terminal, "".join(pieces)), cursor
 
-    async def _events(self, run: RunHandle, cursor: int) -> AsyncGenerator[Json, None]:
+    async def _events(self, run: RunHandle, cursor: int) -> AsyncGenerator[Json]:
         """A stopping conductor lets its clients go while they can still be told the task's id."""
         async with aclosing(answers.followed(self._hub, run, cursor)) as events:
             async for event in events:
@@ -216,7 +216,7 @@ class _Handler(RequestHandler):
         async for _ in self._events(run, 0):
             pass
 
-    async def _updates(self, run: RunHandle, cursor: int, *, append: bool) -> AsyncGenerator[Event, None]:
+    async def _updates(self, run: RunHandle, cursor: int, *, append: bool) -> AsyncGenerator[Event]:
         names: Json = {"task_id": run.run_id, "context_id": run.session_id}
         async with aclosing(self._events(run, cursor)) as events:
             async for event in events:

@@ -18,7 +18,7 @@ QUIET: Json = {"type": "quiet"}
 _HUNG_UP = "the run was cancelled: its client hung up"
 
 
-async def followed(hub: "Conductor", run: RunHandle, cursor: int = 0) -> AsyncGenerator[Json, None]:
+async def followed(hub: Conductor, run: RunHandle, cursor: int = 0) -> AsyncGenerator[Json]:
     """For a client that can come back: the run goes on without it."""
     yield QUIET
     async with aclosing(hub.runs.follow(run, cursor)) as batches:
@@ -31,7 +31,7 @@ async def followed(hub: "Conductor", run: RunHandle, cursor: int = 0) -> AsyncGe
     yield {"type": "error", "seq": cursor + 1, "ts": timestamp(0), "status": "error", "message": "the run was deleted"}
 
 
-async def attended(hub: "Conductor", run: RunHandle, *, end_session: bool = False) -> AsyncGenerator[Json, None]:
+async def attended(hub: Conductor, run: RunHandle, *, end_session: bool = False) -> AsyncGenerator[Json]:
     """For a client that cannot: closing the generator early cancels the run."""
     ended = False
     try:
@@ -44,7 +44,7 @@ async def attended(hub: "Conductor", run: RunHandle, *, end_session: bool = Fals
             hub.tasks.start(_leave(hub, run, cancel=not ended, end_session=end_session))
 
 
-async def _leave(hub: "Conductor", run: RunHandle, *, cancel: bool, end_session: bool) -> None:
+async def _leave(hub: Conductor, run: RunHandle, *, cancel: bool, end_session: bool) -> None:
     """If this fails, the run's time limit and the session's idle timeout still apply."""
     with suppress(OrcaError):
         if cancel:

@@ -83,7 +83,7 @@ class Refusal(Exception):
         self.retry_after = retry_after
 
 
-async def send(hub: "Conductor", agent: Published, request: ChatRequest) -> PublicRun:
+async def send(hub: Conductor, agent: Published, request: ChatRequest) -> PublicRun:
     end_user = request.metadata.end_user_id if request.metadata else None
     earlier = await conversation(hub, agent, request.conversation_id, end_user) if request.conversation_id else None
     hub.runs.require_stream(agent.tenant_id)
@@ -114,14 +114,14 @@ async def send(hub: "Conductor", agent: Published, request: ChatRequest) -> Publ
     return PublicRun(public_id, conversation_id, run)
 
 
-async def conversation(hub: "Conductor", agent: Published, conversation_id: str, end_user: str | None = None) -> Row:
+async def conversation(hub: Conductor, agent: Published, conversation_id: str, end_user: str | None = None) -> Row:
     row = await hub.store.peek(conversations.find, agent, id=conversation_id)
     if row is None or (end_user and row.end_user_id and end_user != row.end_user_id):
         raise Refusal(404, "not_found", "no such conversation, or it has ended: leave conversation_id out to start one")
     return row
 
 
-async def find(hub: "Conductor", agent: Published, public_id: str) -> PublicRun:
+async def find(hub: Conductor, agent: Published, public_id: str) -> PublicRun:
     ours = public_id.startswith(f"{conversations.RUN_PREFIX}_")
     run = await hub.store.peek(runs.by_idempotency_key, agent.tenant_id, public_id) if ours else None
     row = await hub.store.peek(conversations.find, agent, session_id=run.session_id) if run else None
@@ -130,7 +130,7 @@ async def find(hub: "Conductor", agent: Published, public_id: str) -> PublicRun:
     return PublicRun(public_id, row.id, RunHandle(run.tenant, run.id, run.session_id), run.status == "running")
 
 
-async def wait(hub: "Conductor", agent: Published, run: PublicRun) -> ChatAnswer:
+async def wait(hub: Conductor, agent: Published, run: PublicRun) -> ChatAnswer:
     with suppress(TimeoutError):
         async with (
             asyncio.timeout(agent.sync_max_duration_seconds),
@@ -145,7 +145,7 @@ async def wait(hub: "Conductor", agent: Published, run: PublicRun) -> ChatAnswer
     raise Refusal(504, "sync_timeout", f"the agent is still answering: poll runs/{run.id} for the answer", run)
 
 
-async def outcome(hub: "Conductor", run: PublicRun) -> ChatAnswer:
+async def outcome(hub: Conductor, run: PublicRun) -> ChatAnswer:
     return _answer(run, await hub.store.read(last_event, run.handle.run_id))
 
 
@@ -155,7 +155,7 @@ def _answer(run: PublicRun, terminal: Json) -> ChatAnswer:
     return ChatAnswer(message=terminal["message"], **run.names)
 
 
-async def frames(hub: "Conductor", agent: Published, run: PublicRun, cursor: int) -> AsyncGenerator[bytes, None]:
+async def frames(hub: Conductor, agent: Published, run: PublicRun, cursor: int) -> AsyncGenerator[bytes]:
     """It reads from the start whatever the cursor, since only a tool's call has its name."""
     calls: dict[str, Json] = {}
     async with aclosing(answers.followed(hub, run.handle)) as events:
@@ -176,7 +176,7 @@ async def frames(hub: "Conductor", agent: Published, run: PublicRun, cursor: int
             yield answers.frame(*shown, event["seq"]) if shown and event["seq"] > cursor else b""
 
 
-async def sweep(hub: "Conductor") -> None:
+async def sweep(hub: Conductor) -> None:
     """Ends overdue conversations. The row goes last, so any conductor can finish what another began."""
     while rows := await hub.store.read(conversations.overdue, hub.settings.session_retention_days):
         for row in rows:

@@ -118,7 +118,7 @@ async def _start(
     return run, Reply(run.run_id, model, int(time.time()))
 
 
-def _stream(run: RunHandle, frames: AsyncGenerator[bytes, None], among: Interruptible | None = None) -> Response:
+def _stream(run: RunHandle, frames: AsyncGenerator[bytes], among: Interruptible | None = None) -> Response:
     return web.Stream(sse.with_pings(frames), web.SSE, run_headers(run) | sse.HEADERS, among)
 
 
@@ -126,7 +126,7 @@ async def _whole(
     request: Request,
     run: RunHandle,
     reply: Reply,
-    events: AsyncGenerator[Json, None],
+    events: AsyncGenerator[Json],
     render: Callable[[Reply], object],
 ) -> Response:
     async with web.WhileConnected(request.receive):

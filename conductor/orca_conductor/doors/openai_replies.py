@@ -40,7 +40,7 @@ class Reply:
     def of(cls, run: RunSummary) -> Self:
         return cls(run.id, run.sub_task.profile, answers.seconds(run.started_at))
 
-    async def pieces(self, events: AsyncGenerator[Json, None]) -> AsyncGenerator[str, None]:
+    async def pieces(self, events: AsyncGenerator[Json]) -> AsyncGenerator[str]:
         """The text as it comes, and an empty piece for each other event."""
         async with aclosing(events):
             async for event in events:
@@ -50,7 +50,7 @@ class Reply:
                     self.terminal = event
                 yield event["message"] if event["type"] == "assistant" else ""
 
-    async def complete(self, events: AsyncGenerator[Json, None]) -> None:
+    async def complete(self, events: AsyncGenerator[Json]) -> None:
         async for _ in self.pieces(events):
             pass
 
@@ -101,9 +101,7 @@ def completion(reply: Reply) -> Completion:
     return Completion(**_completion_head(reply), choices=[choice], usage=_completion_usage(reply))
 
 
-async def completion_frames(
-    reply: Reply, events: AsyncGenerator[Json, None], *, with_usage: bool
-) -> AsyncGenerator[bytes, None]:
+async def completion_frames(reply: Reply, events: AsyncGenerator[Json], *, with_usage: bool) -> AsyncGenerator[bytes]:
     head = _completion_head(reply) | {"object": "chat.completion.chunk"}
 
     def chunk(delta: Json, finish_reason: str | None = None) -> bytes:
@@ -199,9 +197,7 @@ def response(reply: Reply) -> ModelResponse:
     return shown
 
 
-async def response_frames(
-    reply: Reply, events: AsyncGenerator[Json, None], after: int = -1
-) -> AsyncGenerator[bytes, None]:
+async def response_frames(reply: Reply, events: AsyncGenerator[Json], after: int = -1) -> AsyncGenerator[bytes]:
     """The numbering depends only on the run's events, so any conductor can resume it `after` a number."""
     numbers, place = count(), {"item_id": _item_id(reply), "output_index": 0, "content_index": 0}
 

@@ -81,7 +81,7 @@ async def _test(hub: Conductor, trial: Trial) -> Finding:
         if policy.allowed_tenants is None or placement.matches(trial.tenant, policy.allowed_tenants):
             try:
                 finding = Finding.model_validate(await runner.ask("POST", TEST_PATH, trial, _TEST_SECONDS))
-            except (Misdirected, aiohttp.ClientError, TimeoutError):
+            except Misdirected, aiohttp.ClientError, TimeoutError:
                 continue
             if finding.ok:
                 break

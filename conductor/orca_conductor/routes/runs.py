@@ -118,8 +118,8 @@ async def get_run(
 
 
 async def _joined(
-    batches: AsyncGenerator[list[bytes], None], opening: bytes, between: bytes, closing: bytes
-) -> AsyncGenerator[bytes, None]:
+    batches: AsyncGenerator[list[bytes]], opening: bytes, between: bytes, closing: bytes
+) -> AsyncGenerator[bytes]:
     lead = opening
     async with aclosing(batches):
         async for lines in batches:

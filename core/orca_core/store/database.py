@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -20,9 +20,7 @@ from orca_core.errors import Invalid, Unavailable
 from orca_core.store import migrations
 
 log = logging.getLogger(__name__)
-P = ParamSpec("P")
-T = TypeVar("T")
-Query = Callable[Concatenate[Connection, P], T]
+type Query[**P, T] = Callable[Concatenate[Connection, P], T]
 
 _JSON: dict[str, Any] = {
     "json_serializer": lambda v: dumps(v).decode(),
@@ -36,15 +34,15 @@ class Database(ABC):
     """Every method raises Unavailable when the database cannot be reached. A write may then have happened."""
 
     @abstractmethod
-    async def peek(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def peek[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Read a few rows by key. Quick enough that SQLite does it on the event loop."""
 
     @abstractmethod
-    async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Read, with no transaction around the statements."""
 
     @abstractmethod
-    async def write(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """One transaction, which an exception rolls back."""
 
     @abstractmethod
@@ -114,24 +112,24 @@ class _Sqlite(Database):
         except sqlite3.IntegrityError as error:
             raise sa.exc.IntegrityError(None, None, error) from None
 
-    def _select(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _select[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self._connection() as connection:
             return query(connection, *args, **kwargs)
 
-    def _transact(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _transact[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self._connection() as connection, connection.begin():
             # Taking the write lock up front lets SQLite wait for it. An upgrade from a read would fail at once.
             connection.connection.cursor().execute("BEGIN IMMEDIATE")
             return query(connection, *args, **kwargs)
 
-    async def peek(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def peek[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return self._select(query, *args, **kwargs)
 
-    async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         work = partial(self._select, query, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._readers, work)
 
-    async def write(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         work = partial(self._transact, query, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._writer, work)
 
@@ -181,7 +179,7 @@ class _Postgres(Database):
             OSError,
         )
 
-    async def _run(self, begin: Callable[[], Any], seconds: float | None, work: Callable[[Connection], T]) -> T:
+    async def _run[T](self, begin: Callable[[], Any], seconds: float | None, work: Callable[[Connection], T]) -> T:
         try:
             async with asyncio.timeout(seconds), begin() as connection:
                 result: T = await connection.run_sync(work)
@@ -192,13 +190,13 @@ class _Postgres(Database):
                 raise
             raise Unavailable(f"the database is unavailable: {str(cause) or 'it did not answer in time'}") from error
 
-    async def peek(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def peek[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._reads.connect, 5, lambda connection: query(connection, *args, **kwargs))
 
-    async def read(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._reads.connect, 30, lambda connection: query(connection, *args, **kwargs))
 
-    async def write(self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write[**P, T](self, query: Query[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._writes.begin, 30, lambda connection: query(connection, *args, **kwargs))
 
     async def migrate(self) -> None:

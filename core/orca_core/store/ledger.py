@@ -29,7 +29,7 @@ class Ended(NamedTuple):
     usage: Usage
 
     @classmethod
-    def of(cls, run: Row) -> "Ended":
+    def of(cls, run: Row) -> Ended:
         return cls(run.id, run.tenant, run.profile, run.model, run.status, run.started_at, run.finished_at, tokens(run))
 
 

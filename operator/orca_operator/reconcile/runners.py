@@ -64,7 +64,7 @@ class Runners:
             found["NetworkPolicyEnforced"] = await self._probes.finding(runner, spec, pods)
         except ValidationError as error:
             found["Ready"] = Finding(False, "InvalidSpec", describe_invalid(error.errors()))
-        except (Conflict, NotFound, Unavailable):
+        except Conflict, NotFound, Unavailable:
             raise
         except OrcaError as error:
             found["Ready"] = Finding(False, "Refused", str(error))

@@ -24,7 +24,7 @@ class Beat:
     def __init__(self) -> None:
         self._resting: list[asyncio.Transport] = []
 
-    async def paced(self, reply: aiohttp.ClientResponse, has_spoken: Callable[[], bool]) -> AsyncGenerator[bytes, None]:
+    async def paced(self, reply: aiohttp.ClientResponse, has_spoken: Callable[[], bool]) -> AsyncGenerator[bytes]:
         """Bytes pass until the first text, and in a burst after it. Later ones wait in the kernel for the next beat."""
         burst_until, last, lead = float("inf"), time.monotonic(), _LEAD_BYTES
         while chunk := await reply.content.readany():

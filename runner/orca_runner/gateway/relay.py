@@ -45,7 +45,7 @@ class ModelCall(Response):
             async with run.activity():
                 await budget.begin_turn(run)
                 refusal = await self._metered(send)
-        except (Conflict, TooLarge):
+        except Conflict, TooLarge:
             if not self._started:
                 raise
         else:

@@ -12,10 +12,10 @@ from orca_core.errors import Invalid
 _COMMAND = re.compile(r"^\$ (.+)$|^/([\w-]+)[ \t]*(\{.*\})?[ \t]*$", re.MULTILINE)
 
 
-def reply(request: Json) -> AsyncGenerator[bytes, None]:
+def reply(request: Json) -> AsyncGenerator[bytes]:
     try:
         return _frames(_deltas(request), len(dumps(request)) // 4)
-    except (KeyError, TypeError, IndexError, AttributeError):
+    except KeyError, TypeError, IndexError, AttributeError:
         raise Invalid("the scripted model takes plain text messages") from None
 
 
@@ -40,7 +40,7 @@ def _deltas(request: Json) -> list[Json]:
     return [{"content": word} for word in re.findall(r"\S+\s*", "\n".join(lines))]
 
 
-async def _frames(deltas: list[Json], prompt_tokens: int) -> AsyncGenerator[bytes, None]:
+async def _frames(deltas: list[Json], prompt_tokens: int) -> AsyncGenerator[bytes]:
     finish = "tool_calls" if "tool_calls" in deltas[0] else "stop"
     usage = {"prompt_tokens": prompt_tokens, "completion_tokens": len(deltas)}
     for delta in deltas:

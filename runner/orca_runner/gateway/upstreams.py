@@ -29,7 +29,7 @@ class Credential(NamedTuple):
 
 
 class Upstreams:
-    def __init__(self, runner: "Runner", http: aiohttp.ClientSession) -> None:
+    def __init__(self, runner: Runner, http: aiohttp.ClientSession) -> None:
         self._runner = runner
         self._http = http
         self.beat = Beat()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import httpx2
 from mcp import Client, MCPError
@@ -27,7 +27,6 @@ from orca_runner.tools import strict_json
 if TYPE_CHECKING:
     from orca_runner.runner import Runner
 
-T = TypeVar("T")
 _LIST_SECONDS = 20
 _CALL_SECONDS = 600
 _GOODBYE_SECONDS = 5
@@ -39,7 +38,7 @@ _LISTING_BYTES = 2 * MIB
 class _Connection:
     """The SDK's client must be entered and left by one task, so it has its own. Any task may use it meanwhile."""
 
-    def __init__(self, runner: "Runner", address: Address, headers: dict[str, str]) -> None:
+    def __init__(self, runner: Runner, address: Address, headers: dict[str, str]) -> None:
         self.headers = headers
         self.transport = GuardedTransport(runner.guard, over_sse=address.transport == "sse")
         self._client: Client | None = None
@@ -105,7 +104,7 @@ class _Connection:
 class External:
     """Connects when first asked, and again after a failure or a change of a secret."""
 
-    def __init__(self, runner: "Runner", tenant: str, address: Address, redactor: credentials.Redactor) -> None:
+    def __init__(self, runner: Runner, tenant: str, address: Address, redactor: credentials.Redactor) -> None:
         self._runner = runner
         self._tenant = tenant
         self._address = address
@@ -131,7 +130,7 @@ class External:
         if self._connection:
             self._connection.retire()
 
-    async def _ask(self, question: Callable[[Client], Awaitable[T]], seconds: float) -> T:
+    async def _ask[T](self, question: Callable[[Client], Awaitable[T]], seconds: float) -> T:
         try:
             async with asyncio.timeout(seconds):
                 # A server that has forgotten its session did nothing. No other failure is safe to try again.
@@ -144,7 +143,7 @@ class External:
             transport = self._connection.transport if self._connection else None
             raise OrcaError(self._redactor(_explain(error, transport))[:2000]) from None
 
-    async def _attempt(self, question: Callable[[Client], Awaitable[T]]) -> T:
+    async def _attempt[T](self, question: Callable[[Client], Awaitable[T]]) -> T:
         headers = await credentials.resolve(self._runner, self._tenant, self._address, self._redactor)
         if self._closed:
             raise OrcaError("the run has ended")
@@ -156,7 +155,7 @@ class External:
         async with connection.client() as client:
             try:
                 return await question(client)
-            except (ConnectionClosedError, SessionNotFoundError):
+            except ConnectionClosedError, SessionNotFoundError:
                 connection.retire()
                 raise
 

@@ -4,7 +4,7 @@ import base64
 import json
 import os
 import re
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from yarl import URL
@@ -19,7 +19,6 @@ from orca_runner import guard
 if TYPE_CHECKING:
     from orca_runner.runner import Runner
 
-T = TypeVar("T")
 _REFERENCE = re.compile(rf"\$\{{(?P<variable>[^}}]{{0,200}})\}}|{SECRET_PREFIX}(?P<secret>[A-Za-z0-9._-]*)")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -50,7 +49,7 @@ class Redactor:
                     del self._values[next(iter(self._values))]
                 self._spellings = sorted(set[str]().union(*self._values.values()), key=len, reverse=True)
 
-    def __call__(self, value: T) -> T:
+    def __call__[T](self, value: T) -> T:
         clean: T = self._clean(value)
         return clean
 
@@ -75,7 +74,7 @@ def _without(spelling: str, text: str) -> str:
     return text.replace(spelling, _HIDDEN)
 
 
-async def resolve(runner: "Runner", tenant: str, address: Address, redactor: Redactor) -> dict[str, str]:
+async def resolve(runner: Runner, tenant: str, address: Address, redactor: Redactor) -> dict[str, str]:
     """The headers to send now. A value that is filled in is not searched for further references."""
     headers = {}
     for name, template in (address.headers or {}).items():
@@ -103,7 +102,7 @@ def _filled(template: str, values: dict[str, str]) -> str:
     return _REFERENCE.sub(lambda reference: values[reference[0]], template)
 
 
-def _variable(runner: "Runner", tenant: str, target: URL, name: str) -> str:
+def _variable(runner: Runner, tenant: str, target: URL, name: str) -> str:
     grants = (grant for grant in runner.policy.variables if grant.name == name)
     if not any(guard.is_among(target, grant.hosts) and placement.matches(tenant, grant.tenants) for grant in grants):
         raise Forbidden(

@@ -39,7 +39,7 @@ async def join(run: Run) -> list[str]:
     return [server.name for server, tools in zip(servers, offered, strict=True) if tools]
 
 
-async def try_out(runner: "Runner", trial: Trial) -> Finding:
+async def try_out(runner: Runner, trial: Trial) -> Finding:
     external, started = External(runner, trial.tenant, trial.address, Redactor()), time.monotonic()
     try:
         names = [one["name"] for one in await external.tools()]

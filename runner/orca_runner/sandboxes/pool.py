@@ -53,7 +53,7 @@ class _Trouble:
 
 
 class Pool:
-    def __init__(self, runner: "Runner", backend: Backend) -> None:
+    def __init__(self, runner: Runner, backend: Backend) -> None:
         self._runner = runner
         self._backend = backend
         self._sandboxes: dict[str, Sandbox] = {}

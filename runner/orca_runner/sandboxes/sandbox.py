@@ -26,7 +26,7 @@ class NeverStarted(WorkerLost):
     """The worker was gone before it began the command."""
 
 
-async def worker_events(chunks: AsyncIterable[bytes]) -> AsyncGenerator[list[Json], None]:
+async def worker_events(chunks: AsyncIterable[bytes]) -> AsyncGenerator[list[Json]]:
     async for lines in line_batches(chunks):
         events = [loads(line) for line in lines]
         if not all(isinstance(event, dict) for event in events):
@@ -43,7 +43,7 @@ class _Exchange:
 
 class Sandbox:
     def __init__(
-        self, sandbox_id: str, template: SandboxTemplate, key: str, lose: Callable[["Sandbox", str], None]
+        self, sandbox_id: str, template: SandboxTemplate, key: str, lose: Callable[[Sandbox, str], None]
     ) -> None:
         self.id = sandbox_id
         self.template = template
@@ -93,7 +93,7 @@ class Sandbox:
             del self._exchanges[number]
             self.changed.notify()
 
-    async def _read(self, upload: AsyncIterator[bytes]) -> AsyncGenerator[list[Json], None]:
+    async def _read(self, upload: AsyncIterator[bytes]) -> AsyncGenerator[list[Json]]:
         registrations = self.registrations
         try:
             async with aclosing(worker_events(upload)) as batches:

@@ -32,7 +32,7 @@ _NAME = re.compile(r"(?!mcp__)[A-Za-z0-9_-]{1,51}")
 class Call:
     """Whom a tool is working for."""
 
-    run: "Run"
+    run: Run
     traceparent: str | None = None
 
     @property

@@ -38,7 +38,7 @@ async def web_search(
         return {"results": results[:limit]}
     except guard.FAILURES as error:
         raise OrcaError(f"the search engine failed: {guard.explain(error)}") from None
-    except (AttributeError, LookupError, TypeError):
+    except AttributeError, LookupError, TypeError:
         raise OrcaError("the search engine failed: its answer is not a list of results") from None
 
 

@@ -18,7 +18,6 @@ from orca_worker.runtimes.vendor import running
 from orca_worker.runtimes.vendor.home import Home
 from orca_worker.turn import RunFailed, Turn, Unrestorable
 
-T = TypeVar("T")
 _CARRY_ON = "Carry on from where you stopped."
 _WRITING_CHECKS = 400
 
@@ -65,7 +64,7 @@ class _Server:
         self._client = CodexClient(settings, approval_handler=lambda _method, _params: {"decision": "decline"})
         self._thread = ThreadPoolExecutor(1)
 
-    async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+    async def _call[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
 
     async def open_thread(self, home: Home) -> tuple[str, Path]:
