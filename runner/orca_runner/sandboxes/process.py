@@ -19,8 +19,9 @@ from orca_core.tasks import Tasks
 from orca_runner.sandboxes.backend import PolicyListener, SandboxListener
 
 log = logging.getLogger(__name__)
-_PYTHON = os.path.realpath(sys.executable)
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", f"{sys.base_prefix}/lib")
+# Version managers reach a Python through links, and in the jail it looks for its library beside its real path.
+_PYTHON, _LIBRARY = os.path.realpath(sys.executable), f"{os.path.realpath(sys.base_prefix)}/lib"
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache", _LIBRARY)
 _INHERITED = ("PATH", "LANG", "ORCA_LOG_LEVEL", "AGENT_WORKER_ALLOW_HOST_TOOLS", "AGENT_ORC_CODEX_HOME")
 
 
