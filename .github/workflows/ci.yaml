@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.15"
+          python-version-file: .python-version
           cache: pip
           cache-dependency-path: constraints.txt
       - uses: azure/setup-helm@v4

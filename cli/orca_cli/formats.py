@@ -5,6 +5,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+lazy import yaml
+
 from orca_cli import terminal
 
 # JSON may hold these raw, but a terminal would act on them.
@@ -20,7 +22,6 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 
 def as_yaml(value: Any) -> str:
-    import yaml
 
     class Dumper(yaml.SafeDumper):
         def ignore_aliases(self, data: Any) -> bool:

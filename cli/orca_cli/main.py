@@ -5,6 +5,7 @@ import sys
 
 from orca_cli import servers, terminal
 from orca_core.errors import OrcaError
+lazy from orca_cli.commands import app
 
 _STATUS_CODES = {400: 2, 413: 2, 404: 3, 401: 4, 403: 4, 409: 5, 429: 6, 503: 6}
 _OUTCOME_CODES = {"cancelled": 7, "interrupted": 8}
@@ -30,6 +31,4 @@ def main() -> None:
 def _command() -> None:
     # httpx imports its own command line, and with it click, pygments and rich, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from orca_cli.commands import app
-
     app(prog_name="orcactl")

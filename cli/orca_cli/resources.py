@@ -8,6 +8,7 @@ from orca_cli.transcript import Transcript
 from orca_client import Client, Listing
 from orca_client.client import route
 from orca_core.errors import Invalid, NotFound
+lazy from orca_core.resources import API_VERSION
 
 _NEWEST = 50
 
@@ -60,8 +61,6 @@ def tabulate(kind: Kind, items: list[Item]) -> str:
 
 def _manifest(profile: Item, tenant: str | None) -> Item:
     """What both `orcactl apply` and `kubectl apply` take back."""
-    from orca_core.resources import API_VERSION
-
     spec = dict(profile)
     metadata = {"name": spec.pop("name")} | ({"namespace": tenant} if tenant else {})
     return {"apiVersion": API_VERSION, "kind": "AgentProfile", "metadata": metadata, "spec": spec}

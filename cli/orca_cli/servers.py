@@ -7,6 +7,8 @@ import time
 from importlib import import_module
 from typing import Literal, get_args
 
+lazy from pydantic import ValidationError
+
 from orca_core.errors import Invalid, describe_invalid
 
 Component = Literal["conductor", "runner", "worker", "operator"]
@@ -16,8 +18,6 @@ ORPHAN_SECONDS = 45
 
 
 def serve(component: str, *, supervised: bool) -> None:
-    from pydantic import ValidationError
-
     if supervised:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:

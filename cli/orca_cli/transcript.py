@@ -5,6 +5,9 @@ import sys
 from contextlib import ExitStack
 from typing import Self
 
+lazy from rich.console import Console
+lazy from rich.text import Text
+
 from orca_cli import formats, terminal
 from orca_client import Event
 from orca_client.events import ApprovalRequest
@@ -91,8 +94,6 @@ class Transcript:
         if self._whole or self._quiet or not (sys.stderr.isatty() and message.startswith(_WAITS)):
             self._remark(f"- {message}")
             return
-        from rich.console import Console
-        from rich.text import Text
 
         self._pause()
         self._spinner.enter_context(Console(stderr=True).status(Text(terminal.one_line(message, _GLIMPSE))))

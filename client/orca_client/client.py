@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import quote
 
 from orca_client import context
@@ -13,11 +13,9 @@ from orca_client.events import Event
 from orca_client.transports import Awaiting, Transport
 from orca_core.errors import Invalid, NotFound
 from orca_core.limits import PAGE_SIZE
-
-if TYPE_CHECKING:
-    from orca_core.fleet import RunnerTopology
-    from orca_core.profiles import Profile
-    from orca_core.wire import RunDetail, RunStatus, RunSummary, Session
+lazy from orca_core.fleet import RunnerTopology
+lazy from orca_core.profiles import Profile
+lazy from orca_core.wire import RunDetail, RunStatus, RunSummary, Session
 
 
 class Run(NamedTuple):
@@ -113,28 +111,20 @@ class AsyncClient:
         await self.request("POST", route("runs", run_id, "approvals", approval_id), json=decision)
 
     async def get_run(self, run_id: str) -> RunDetail:
-        from orca_core.wire import RunDetail
-
         return RunDetail.model_validate(await self.request("GET", route("runs", run_id)), extra="ignore")
 
     async def list_runs(
         self, *, profile: str | None = None, status: RunStatus | None = None, limit: int | None = 50
     ) -> list[RunSummary]:
         """Newest first."""
-        from orca_core.wire import RunSummary
-
         found = await self.listing("/api/runs", {"profile": profile, "status": status}, limit=limit)
         return [RunSummary.model_validate(item, extra="ignore") for item in found.items]
 
     async def get_session(self, session_id: str) -> Session:
-        from orca_core.wire import Session
-
         return Session.model_validate(await self.request("GET", route("sessions", session_id)))
 
     async def list_sessions(self, *, profile: str | None = None, limit: int | None = 50) -> list[Session]:
         """Most recently used first."""
-        from orca_core.wire import Session
-
         found = await self.listing("/api/sessions", {"profile": profile}, limit=limit)
         return [Session.model_validate(item) for item in found.items]
 
@@ -143,13 +133,9 @@ class AsyncClient:
         await self.request("DELETE", route("sessions", session_id))
 
     async def get_profile(self, name: str) -> Profile:
-        from orca_core.profiles import Profile
-
         return Profile.model_validate(await self.request("GET", route("profiles", name)), extra="ignore")
 
     async def list_profiles(self) -> list[Profile]:
-        from orca_core.profiles import Profile
-
         return [Profile.model_validate(item, extra="ignore") for item in (await self.listing("/api/profiles")).items]
 
     async def put_profile(self, profile: Profile) -> bool:
@@ -160,8 +146,6 @@ class AsyncClient:
         await self.request("DELETE", route("profiles", name))
 
     async def topology(self) -> list[RunnerTopology]:
-        from orca_core.fleet import RunnerTopology
-
         return [RunnerTopology.model_validate(item) for item in await self.request("GET", "/api/topology")]
 
     async def put(self, collection: str, name: str, fields: Mapping[str, Any]) -> bool:

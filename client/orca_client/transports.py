@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol
+lazy import asyncio
 
 import httpx
 
@@ -29,9 +30,6 @@ class Awaiting:
             yield response, lambda: anext(chunks, b"")
 
     async def sleep(self, seconds: float) -> None:
-        # Loaded here, since a blocking client should not pay for it at start.
-        import asyncio
-
         await asyncio.sleep(seconds)
 
     async def close(self) -> None:

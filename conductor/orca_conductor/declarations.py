@@ -1,7 +1,5 @@
 """Storing what the operator declares, and telling it which profiles can run."""
 
-from typing import TYPE_CHECKING
-
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
@@ -11,9 +9,7 @@ from orca_core.fleet import DeclaredProfile, DesiredState, ObservedState, Profil
 from orca_core.profiles import SECRET_PREFIX, Profile
 from orca_core.store import members, profiles, publications, secrets, tenants
 from orca_core.store.secrets import Cipher
-
-if TYPE_CHECKING:
-    from orca_conductor.conductor import Conductor
+lazy from orca_conductor.conductor import Conductor
 
 Key = tuple[str, str]
 Problem = tuple[str, str]

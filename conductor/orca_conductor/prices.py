@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Iterable
 
+lazy import genai_prices
+
 from orca_core.wire import Usage
 
 # Dollars a token, in the order of Usage's fields.
@@ -25,8 +27,6 @@ def cost(prices: Rates | None, usage: Usage) -> float | None:
 
 def _rates(model: str) -> Rates | None:
     """Priced on a small sample: a day's total, priced as one request, would fall in the tier for long prompts."""
-    import genai_prices
-
     provider, _, name = model.partition(":")
     samples = (
         genai_prices.Usage(input_tokens=_SAMPLE),

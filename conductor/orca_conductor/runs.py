@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import aiohttp
 
@@ -20,9 +19,7 @@ from orca_core.shares import Shares
 from orca_core.store import profiles, sessions
 from orca_core.store import runs as stored
 from orca_core.wire import TenantLimits, Wire
-
-if TYPE_CHECKING:
-    from orca_conductor.conductor import Conductor
+lazy from orca_conductor.conductor import Conductor
 
 _PENDING_SUBMISSIONS = 2000
 _OPEN_STREAMS = 20_000

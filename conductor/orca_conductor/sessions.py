@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import aiohttp
 
@@ -12,9 +11,7 @@ from orca_core.dispatch import SESSION_ID_HEADER, NewSession
 from orca_core.errors import Misdirected, OrcaError
 from orca_core.store import profiles
 from orca_core.store import sessions as stored
-
-if TYPE_CHECKING:
-    from orca_conductor.conductor import Conductor
+lazy from orca_conductor.conductor import Conductor
 
 _ENDED_AT_ONCE = 8
 

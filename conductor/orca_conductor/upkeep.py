@@ -6,13 +6,10 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from orca_core.errors import OrcaError
 from orca_core.store import leases, orphans, retention, runs
-
-if TYPE_CHECKING:
-    from orca_conductor.conductor import Conductor
+lazy from orca_conductor.conductor import Conductor
 
 log = logging.getLogger(__name__)
 # After the store has been away, or this process has, runners get this long to renew their leases.

@@ -11,7 +11,7 @@ _one_at_a_time = asyncio.Lock()
 
 
 async def load(module: str) -> Any:
-    """After this, an `import` of the module costs nothing."""
+    """After this, the first use of a name that a `lazy` import takes from the module costs nothing."""
     if module not in _loaded:
         async with _one_at_a_time:
             await asyncio.to_thread(import_module, module)

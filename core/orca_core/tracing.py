@@ -3,10 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from opentelemetry import trace
+lazy from opentelemetry import propagate, trace
+lazy from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+lazy from opentelemetry.sdk.resources import Resource
+lazy from opentelemetry.sdk.trace import TracerProvider
+lazy from opentelemetry.sdk.trace.export import BatchSpanProcessor
+lazy from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
 
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _tracers: list[trace.Tracer] = []
@@ -18,10 +21,6 @@ def exporting(component: str) -> Iterator[None]:
     if not any(map(os.environ.get, _ENDPOINT_VARIABLES)):
         yield
         return
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
     provider = TracerProvider(resource=Resource.create({"service.name": f"orca-{component}"}))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
@@ -39,9 +38,6 @@ class Span:
         self.traceparent = parent
         self._span: trace.Span | None = None
         if _tracers:
-            from opentelemetry import propagate
-            from opentelemetry.trace import SpanKind, set_span_in_context
-
             context = propagate.extract({"traceparent": parent or ""})
             self._span = _tracers[0].start_span(name, context, SpanKind[kind], attributes)
             carrier: dict[str, str] = {}
@@ -51,8 +47,6 @@ class Span:
     def end(self, attributes: Attributes | None = None, error: str | None = None) -> None:
         """`error` is a class of failure, never its message, which may quote a prompt."""
         if self._span:
-            from opentelemetry.trace import StatusCode
-
             self._span.set_attributes(attributes or {})
             if error:
                 self._span.set_attribute("error.type", error)

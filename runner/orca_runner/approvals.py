@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from orca_core import ids, toolsets
 from orca_core.codec import Json
@@ -13,9 +12,7 @@ from orca_core.store import approvals as stored
 from orca_core.store.approvals import Approval
 from orca_runner.journal import persistently
 from orca_runner.run import Run
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 _POLL_SECONDS = 0.2
 

@@ -10,6 +10,7 @@ from orca_core.store import runs as stored
 from orca_runner import attachments, recollection, skills, toolkit
 from orca_runner.journal import persistently
 from orca_runner.run import Run
+lazy from orca_runner.mcp.servers import join
 
 _RECALLED_CALLS = 50
 _EXCERPT_CHARACTERS = 300
@@ -42,8 +43,6 @@ async def prepare(run: Run) -> Briefing:
         )
     if session.profile.mcp_servers:
         await lazy.load("orca_runner.mcp.servers")
-        from orca_runner.mcp.servers import join
-
         brief.mcp_servers = await join(run)
     if session.profile.skills:
         section = await skills.section(run, session.profile.skills)

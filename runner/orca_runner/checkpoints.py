@@ -5,7 +5,6 @@ import binascii
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from orca_core.codec import Json
 from orca_core.envelope import Part
@@ -16,9 +15,7 @@ from orca_core.store.commits import Change
 from orca_core.store.database import Database
 from orca_runner.journal import Journal, persistently
 from orca_runner.session import Session, StoredPart
-
-if TYPE_CHECKING:
-    from orca_runner.run import Run
+lazy from orca_runner.run import Run
 
 CONVERSATION_QUOTA = CONVERSATION_BYTES
 _STAGE_BYTES = 8 * STATE_CHUNK_BYTES

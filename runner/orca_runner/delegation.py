@@ -4,7 +4,6 @@ import asyncio
 import logging
 import secrets
 from functools import partial
-from typing import TYPE_CHECKING
 
 import aiohttp
 
@@ -18,9 +17,7 @@ from orca_core.wire import SubTask
 from orca_runner import budget
 from orca_runner.journal import persistently
 from orca_runner.run import Run
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 log = logging.getLogger(__name__)
 _CHILDREN_PER_RUN = 100

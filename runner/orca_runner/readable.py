@@ -8,6 +8,8 @@ import resource
 import sys
 from contextlib import suppress
 
+lazy import trafilatura
+
 _MEMORY_BYTES = 2**30
 
 
@@ -22,8 +24,6 @@ def main(url: str, kind: str, charset: str) -> None:
 
 
 def _article(page: str | bytes, url: str) -> dict[str, str]:
-    import trafilatura
-
     tree = trafilatura.load_html(page)
     if tree is None:
         return {"content": ""}

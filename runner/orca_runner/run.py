@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from orca_core import tracing
 from orca_core.codec import Json
@@ -14,10 +14,8 @@ from orca_core.wire import RunStatus, Usage
 from orca_runner.eventlog import EventLog
 from orca_runner.journal import Fenced
 from orca_runner.session import Session
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
-    from orca_runner.tools import Tool
+lazy from orca_runner.runner import Runner
+lazy from orca_runner.tools import Tool
 
 
 class Outcome(NamedTuple):

@@ -28,6 +28,8 @@ from orca_runner.sandboxes.pool import Pool
 from orca_runner.sessions import Sessions
 from orca_runner.shared_worker import SharedWorker
 from orca_runner.tools import Registry
+lazy from orca_runner.sandboxes.kubernetes import KubernetesBackend
+lazy from orca_runner.sandboxes.process import ProcessBackend
 
 _TASKS = Gauge("orca_runner_tasks", "Tasks on the event loop, which an idle runner has a steady number of")
 
@@ -74,10 +76,7 @@ class Runner:
 
     def _backend(self) -> Backend:
         if self.settings.sandbox_backend == "kubernetes":
-            from orca_runner.sandboxes.kubernetes import KubernetesBackend
-
             return KubernetesBackend(self.settings)
-        from orca_runner.sandboxes.process import ProcessBackend
 
         return ProcessBackend(self.settings, self.upstreams.dialects())
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from orca_core.dispatch import HEARTBEAT_SECONDS, Dispatch
 from orca_core.errors import Conflict, Invalid, Misdirected, NotFound, Unavailable
@@ -11,9 +10,7 @@ from orca_core.shares import Shares
 from orca_runner import budget, execution
 from orca_runner.journal import Fenced, Taken
 from orca_runner.run import Run
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 _PROMPT_EXCERPT = 200
 # A conductor waits three heartbeats for an answer. A run that its client was told had failed must not start later.

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, NotRequired, Self, TypedDict
+from typing import NotRequired, Self, TypedDict
 
 from orca_core.codec import Json, timestamp
 from orca_core.envelope import Part
@@ -10,9 +10,7 @@ from orca_core.profiles import Profile, seconds
 from orca_core.store.commits import Change
 from orca_core.store.sql import Row
 from orca_runner.sandboxes.sandbox import Sandbox
-
-if TYPE_CHECKING:
-    from orca_runner.run import Run
+lazy from orca_runner.run import Run
 
 
 class StoredPart(TypedDict):

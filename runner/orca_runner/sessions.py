@@ -5,7 +5,6 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from orca_core import ids, placement, toolsets
 from orca_core.dispatch import NewSession
@@ -17,9 +16,7 @@ from orca_runner import checkpoints, workspace
 from orca_runner.journal import Fenced, Taken
 from orca_runner.sandboxes.sandbox import Sandbox
 from orca_runner.session import Session
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 
 class Sessions:

@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
 
 from orca_core.codec import Json
 from orca_core.errors import OrcaError, Overloaded
@@ -15,10 +14,8 @@ from orca_runner.checkpoints import Checkpoint
 from orca_runner.journal import persistently
 from orca_runner.sandboxes.sandbox import Sandbox, WorkerLost
 from orca_runner.session import Session
-
-if TYPE_CHECKING:
-    from orca_runner.run import Run
-    from orca_runner.runner import Runner
+lazy from orca_runner.run import Run
+lazy from orca_runner.runner import Runner
 
 _EXPORT_SECONDS = 300
 

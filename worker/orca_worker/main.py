@@ -9,6 +9,10 @@ from orca_core import logs
 from orca_core.settings import WorkerSettings
 from orca_worker import outbound
 
+# A sandbox has no use for the server, so it does not pay for importing it.
+lazy from orca_core import serving
+lazy from orca_worker import inbound
+
 
 def main() -> None:
     settings = WorkerSettings()
@@ -16,10 +20,6 @@ def main() -> None:
     if settings.runner_url:
         uvloop.run(_dial_out(settings))
     else:
-        # A sandbox has no use for the server, so it does not pay for importing it.
-        from orca_core import serving
-        from orca_worker import inbound
-
         serving.run(inbound.serve(settings))
 
 

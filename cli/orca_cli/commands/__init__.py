@@ -1,7 +1,8 @@
-"""The commands and their options. Each imports what it needs when it runs, so that all of them start quickly."""
+"""The commands and their options. Their imports are lazy, so that all of them start quickly."""
 
 import os
 from typing import Annotated
+lazy from importlib import metadata
 
 import typer
 
@@ -22,8 +23,6 @@ for topic in (local, runs, objects, access, skills):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib import metadata
-
         print(f"orcactl {metadata.version('orca-fleet')}")
         raise typer.Exit
 

@@ -4,12 +4,15 @@ import re
 import sys
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
+lazy from getpass import getpass
 
 import typer
 
 from orca_cli import formats, kinds, terminal
 from orca_cli.commands.options import ListOutput, Output, Tenant, completing, connect, piped
 from orca_core.errors import Invalid
+lazy from orca_cli import resources
+lazy from orca_client.client import route
 
 app = typer.Typer()
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
@@ -22,8 +25,6 @@ def group(parent: typer.Typer, kind: kinds.Kind, summary: str) -> typer.Typer:
 
     @commands.command("list", help=f"List the {kind.plural}.")
     def listing(tenant: Tenant = None, output: ListOutput = "text") -> None:
-        from orca_cli import resources
-
         resources.get(connect(tenant), kind, [], output)
 
     return commands
@@ -34,8 +35,6 @@ def removal(commands: typer.Typer, kind: kinds.Kind, verb: str, summary: str) ->
 
     @commands.command(verb, help=summary)
     def remove(names: Annotated[list[str], argument], tenant: Tenant = None) -> None:
-        from orca_cli import resources
-
         api = connect(tenant)
         for name in names:
             resources.delete(api, kind, name.removeprefix(f"{kind.name}/"))
@@ -76,8 +75,6 @@ def set_secret(
     name: str, description: Annotated[str | None, typer.Option(help="What it is for.")] = None, tenant: Tenant = None
 ) -> None:
     """Store a value from stdin, or ask for it. As an argument it would stay in the shell's history."""
-    from getpass import getpass
-
     api = connect(tenant)
     value = (getpass(f"Value of {name}: ") if sys.stdin.isatty() else piped("value")).rstrip("\r\n")
     if not value:
@@ -111,8 +108,6 @@ def limit_tenant(
     tokens_per_day: Annotated[str | None, _amount("Tokens in a UTC day.")] = None,
 ) -> None:
     """Change a tenant's limits. Those that are not named stay."""
-    from orca_client.client import route
-
     given = {"maxConcurrentRuns": runs, "maxSandboxes": sandboxes, "maxTokensPerDay": tokens_per_day}
     asked = {field: amount for field, amount in given.items() if amount is not None}
     if not asked or not all(re.fullmatch(r"none|[0-9]{1,18}", amount) for amount in asked.values()):
@@ -127,8 +122,6 @@ def limit_tenant(
 @tenants.command("adopt")
 def adopt_tenant(name: TenantName) -> None:
     """Give a namespace that was made again the earlier one's data."""
-    from orca_client.client import route
-
     connect(None).request("POST", route("tenants", name, "adopt"))
     terminal.say(f"tenant/{name} adopted")
 
@@ -136,8 +129,6 @@ def adopt_tenant(name: TenantName) -> None:
 @tenants.command("purge")
 def purge_tenant(name: TenantName, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """End a tenant's sessions, and delete all that it has stored."""
-    from orca_client.client import route
-
     if not yes and not (sys.stdin.isatty() and typer.confirm(f"Delete all of {name}'s data, for good?", err=True)):
         raise Invalid(f"tenant {name} was not purged: confirm with --yes")
     connect(None).request("DELETE", route("tenants", name))

@@ -4,16 +4,19 @@ import os
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from orca_cli import servers, terminal
 from orca_cli.commands.options import Files, Output, Recursive, Tenant, connect
 from orca_core.errors import OrcaError
-
-if TYPE_CHECKING:
-    from orca_client import Client
+lazy from orca_cli import manifests, stack
+lazy from orca_cli.demo import show as show_demo
+lazy from orca_cli.doctor import api, machine, report
+lazy from orca_cli.doctor.cluster import findings
+lazy from orca_cli.rebuild import rebuild as rebuild_history
+lazy from orca_client import Client, context
 
 app = typer.Typer()
 
@@ -26,9 +29,7 @@ def demo(
     ] = None,
 ) -> None:
     """Start a throwaway stack, stream one run, and stop."""
-    from orca_cli import demo
-
-    demo.show(model, prompt)
+    show_demo(model, prompt)
 
 
 @app.command()
@@ -41,9 +42,6 @@ def up(
     tenant: Tenant = None,
 ) -> None:
     """Run the whole stack on this machine, in the foreground."""
-    from orca_cli import manifests, stack
-    from orca_client import context
-
     loaded, folder = manifests.load(files or [], recursive=recursive, tenant=tenant), context.home() / "data"
     with (
         suppress(KeyboardInterrupt),
@@ -81,11 +79,7 @@ def doctor(
     output: Output = "text",
 ) -> None:
     """Check an installation, and say how to put right what is wrong."""
-    from orca_cli.doctor import api, machine, report
-
     if cluster or context:
-        from orca_cli.doctor.cluster import findings
-
         # The saved context is the local stack's, which says nothing of the cluster.
         report(chain(findings(context), api.findings(tenant) if os.environ.get("ORCA_API_URL") else ()), output)
     else:
@@ -107,6 +101,4 @@ def rebuild(
     database_url: Annotated[str, typer.Option(metavar="URL", envvar="ORCA_DATABASE_URL", help="The store to fill.")],
 ) -> None:
     """Restore the history of runs from runners' run logs."""
-    from orca_cli.rebuild import rebuild
-
-    rebuild(logs, database_url)
+    rebuild_history(logs, database_url)

@@ -7,6 +7,7 @@ import typer
 from orca_cli import kinds, terminal
 from orca_cli.commands.options import Files, ListOutput, Output, Recursive, Tenant, completing, connect, names_of
 from orca_core.errors import Invalid
+lazy from orca_cli import applying, manifests, reports, resources
 
 app = typer.Typer()
 
@@ -34,8 +35,6 @@ def apply(
     tenant: Tenant = None,
 ) -> None:
     """Create or replace profiles from AgentProfile manifests."""
-    from orca_cli import applying, manifests
-
     if not files:
         raise Invalid("name the manifests with -f FILE, -f FOLDER or -f -")
     applying.apply(connect, manifests.load(files, recursive=recursive, tenant=tenant), dry_run=dry_run)
@@ -54,8 +53,6 @@ def get(
     output: ListOutput = "text",
 ) -> None:
     """List profiles, runs, sessions, runners and more."""
-    from orca_cli import resources
-
     chosen = kinds.selection([kind, *(names or ())])
     resources.get(connect(tenant), *chosen, output, tenant, limit, profile=profile, status=status)
 
@@ -63,8 +60,6 @@ def get(
 @app.command()
 def describe(kind: Annotated[str, _KIND], names: Names = None, tenant: Tenant = None) -> None:
     """Show one thing in full, with its runs or its transcript."""
-    from orca_cli import resources
-
     wanted, names = _named([kind, *(names or ())])
     api = connect(tenant)
     for index, name in enumerate(names):
@@ -83,8 +78,6 @@ def delete(
     tenant: Tenant = None,
 ) -> None:
     """Delete things by name, or the profiles of manifests."""
-    from orca_cli import resources
-
     if bool(kind) == bool(files):
         raise Invalid("give either KIND NAME... or -f FILE")
     if kind:
@@ -93,8 +86,6 @@ def delete(
         for name in names:
             resources.delete(api, wanted, name, ignore_missing=ignore_missing)
     else:
-        from orca_cli import applying, manifests
-
         loaded = manifests.load(files or [], recursive=recursive, tenant=tenant)
         applying.delete(connect, loaded, ignore_missing=ignore_missing)
 
@@ -113,8 +104,6 @@ def top(
     output: Output = "text",
 ) -> None:
     """Show each runner's load, and the live runs."""
-    from orca_cli import reports
-
     reports.top(connect(tenant), output, watch=watch)
 
 
@@ -126,14 +115,10 @@ def usage(
     output: Output = "text",
 ) -> None:
     """Show runs, tokens and cost, by profile and model."""
-    from orca_cli import reports
-
     reports.usage(connect(tenant), days, by, output)
 
 
 @app.command()
 def audit(limit: Limit = 50, tenant: Tenant = None, output: Output = "text") -> None:
     """Show who changed what, newest first."""
-    from orca_cli import resources
-
     resources.get(connect(tenant), kinds.AUDIT, [], output, limit=limit)

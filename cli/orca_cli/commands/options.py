@@ -5,15 +5,14 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from orca_core.errors import Invalid, OrcaError
 from orca_core.limits import REQUEST_BYTES, mebibytes
-
-if TYPE_CHECKING:
-    from orca_client import Client
+lazy from orca_cli import kinds
+lazy from orca_client import Client
 
 Tenant = Annotated[
     str | None, typer.Option("--namespace", "-n", envvar="ORCA_TENANT", help="The tenant, for the admin key.")
@@ -27,8 +26,6 @@ Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Also read th
 
 
 def connect(tenant: str | None, retry_seconds: float = 10) -> Client:
-    from orca_client import Client
-
     try:
         api = Client(tenant=tenant, retry_seconds=retry_seconds)
     except (ImportError, OSError, ValueError) as error:
@@ -50,8 +47,6 @@ def piped(what: str) -> str:
 
 def names_of(kind: str, context: typer.Context, start: str) -> list[str]:
     """For the shell's completion, which should offer nothing rather than wait or complain."""
-    from orca_cli import kinds
-
     try:
         wanted = kinds.named(kind)
         tenant = context.params.get("tenant") or context.find_root().params.get("tenant")

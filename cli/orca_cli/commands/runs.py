@@ -9,6 +9,10 @@ import typer
 from orca_cli import terminal
 from orca_cli.commands.options import Output, ProfileName, Tenant, completing, connect, piped
 from orca_core.errors import Invalid
+lazy from orca_cli import approvals, formats
+lazy from orca_cli.conversation import Conversation, require_answer
+lazy from orca_cli.transcript import Transcript
+lazy from orca_client.client import route
 
 app = typer.Typer()
 # Long enough for a conductor to be replaced.
@@ -38,10 +42,6 @@ def run(
     output: Output = "text",
 ) -> None:
     """Start a run and stream its answer. Ctrl-C cancels it."""
-    from orca_cli import formats
-    from orca_cli.conversation import Conversation
-    from orca_cli.transcript import Transcript
-
     prompt = _prompt(words or [])
     api = connect(tenant, _STREAM_RETRY_SECONDS)
     if detach:
@@ -73,9 +73,6 @@ def _prompt(words: list[str]) -> str:
 @app.command()
 def chat(profile: ProfileName, session: Session = None, tenant: Tenant = None) -> None:
     """Talk with a profile, a line at a time, in one session."""
-    from orca_cli.conversation import Conversation
-    from orca_client.client import route
-
     api = connect(tenant, _STREAM_RETRY_SECONDS)
     if not session:
         # A mistyped name should be told before a first message has been written.
@@ -93,9 +90,6 @@ def logs(
     output: Output = "text",
 ) -> None:
     """Print a run's transcript."""
-    from orca_cli.conversation import require_answer
-    from orca_cli.transcript import Transcript
-
     api, run_id = connect(tenant, _STREAM_RETRY_SECONDS), run_id.removeprefix("run/")
     with Transcript(whole=True, output=output) as transcript:
         for event in api.stream(run_id) if follow else api.events(run_id):
@@ -111,8 +105,6 @@ def cancel(
     tenant: Tenant = None,
 ) -> None:
     """Stop runs, and those that they delegated."""
-    from orca_client.client import route
-
     api = connect(tenant)
     for run_id in (one.removeprefix("run/") for one in run_ids):
         done = api.request("POST", route("runs", run_id, "terminate"))["cancelled"] if force else api.cancel(run_id)
@@ -132,7 +124,5 @@ def deny(request: Request, reason: Reason = None, tenant: Tenant = None) -> None
 
 
 def _decide(request: str, approve: bool, reason: str | None, tenant: str | None) -> None:
-    from orca_cli import approvals
-
     api = connect(tenant)
     approvals.decide(api, request.rpartition("/")[2], approve=approve, reason=reason)

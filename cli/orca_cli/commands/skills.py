@@ -8,6 +8,8 @@ import typer
 from orca_cli import kinds, terminal
 from orca_cli.commands.access import group, removal
 from orca_cli.commands.options import ProfileName, Tenant, completing, connect
+lazy from orca_cli import skills
+lazy from orca_client.client import route
 
 app = typer.Typer()
 commands = group(app, kinds.SKILL, "Upload SKILL.md folders, and give them to profiles.")
@@ -21,8 +23,6 @@ def push(
     tenant: Tenant = None,
 ) -> None:
     """Make the stored skills match these folders."""
-    from orca_cli import skills
-
     api = connect(tenant)
     for folder in skills.find(paths):
         skills.push(api, folder)
@@ -31,8 +31,6 @@ def push(
 @commands.command()
 def attach(skill: SkillName, profile: ProfileName, tenant: Tenant = None) -> None:
     """Give a skill to a profile's new sessions."""
-    from orca_client.client import route
-
     connect(tenant).request("POST", route("profiles", profile, "skills", skill))
     terminal.say(f"skill/{skill} attached to agentprofile/{profile}")
 
@@ -40,7 +38,5 @@ def attach(skill: SkillName, profile: ProfileName, tenant: Tenant = None) -> Non
 @commands.command()
 def detach(skill: SkillName, profile: ProfileName, tenant: Tenant = None) -> None:
     """Take a skill from a profile's new sessions."""
-    from orca_client.client import route
-
     connect(tenant).request("DELETE", route("profiles", profile, "skills", skill))
     terminal.say(f"skill/{skill} detached from agentprofile/{profile}")

@@ -3,14 +3,11 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from orca_conductor.runs import RunHandle
 from orca_core.codec import Json, dumps, loads, timestamp
 from orca_core.errors import OrcaError
-
-if TYPE_CHECKING:
-    from orca_conductor.conductor import Conductor
+lazy from orca_conductor.conductor import Conductor
 
 TERMINAL = ("result", "error")
 QUIET: Json = {"type": "quiet"}

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -20,9 +20,7 @@ from orca_core.store import conversations, publications, runs, scopes
 from orca_core.store.answers import last_event
 from orca_core.store.sql import Row
 from orca_core.wire import SubTask
-
-if TYPE_CHECKING:
-    from orca_conductor.conductor import Conductor
+lazy from orca_conductor.conductor import Conductor
 
 log = logging.getLogger(__name__)
 Code = Literal[

@@ -5,6 +5,8 @@ from fastapi import Request, Response
 from orca_conductor.routing import JSON_RPC, JSON_RPC_ANSWER, Anyone, Hub, api_router, refusals, with_json
 from orca_core import lazy
 from orca_core.store import profiles
+lazy from orca_conductor.doors.a2a import serve
+lazy from orca_conductor.doors.a2a_objects import card
 
 router = api_router("A2A", prefix="/a2a/{name}")
 _DOOR = "orca_conductor.doors.a2a"
@@ -22,8 +24,6 @@ def _endpoint(request: Request, name: str) -> str:
 async def get_agent_card(name: str, hub: Hub, caller: Anyone, request: Request, response: Response) -> dict[str, Any]:
     profile = await hub.store.peek(profiles.get, caller.tenant, name)
     await lazy.load(_DOOR)
-    from orca_conductor.doors.a2a_objects import card
-
     response.headers["Cache-Control"] = "no-store"
     return card(profile, _endpoint(request, name))
 
@@ -33,6 +33,4 @@ async def call_a2a(name: str, hub: Hub, caller: Anyone, request: Request) -> Res
     """A2A 1.0 and 0.3 over JSON-RPC. A task is a run, and a context is a session."""
     await hub.store.peek(profiles.get, caller.tenant, name)
     await lazy.load(_DOOR)
-    from orca_conductor.doors.a2a import serve
-
     return await serve(hub, await with_json(request), name)

@@ -2,6 +2,7 @@ from fastapi import Request, Response
 
 from orca_conductor.routing import JSON_RPC, JSON_RPC_ANSWER, Hub, api_router
 from orca_core import lazy
+lazy from orca_conductor.doors.mcp import Exchange
 
 router = api_router("MCP", prefix="")
 _REJECTION = {"description": "The MCP transport refused the request", "content": {"application/json": {}}}
@@ -21,6 +22,4 @@ _REJECTION = {"description": "The MCP transport refused the request", "content":
 async def call_mcp(hub: Hub, request: Request) -> Response:
     """MCP over streamable HTTP, with no session. Each profile is a tool, and hanging up cancels its run."""
     await lazy.load("orca_conductor.doors.mcp")
-    from orca_conductor.doors.mcp import Exchange
-
     return Exchange(hub, request)

@@ -14,6 +14,8 @@ from typing import Any, Concatenate
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
+lazy import asyncpg
+lazy from sqlalchemy.ext.asyncio import create_async_engine
 
 from orca_core.codec import dumps, loads
 from orca_core.errors import Invalid, Unavailable
@@ -151,9 +153,6 @@ def _replace_if_closed(_connection: object, entry: sa.pool.ConnectionPoolEntry, 
 
 class _Postgres(Database):
     def __init__(self, url: str) -> None:
-        import asyncpg
-        from sqlalchemy.ext.asyncio import create_async_engine
-
         # A process that freezes inside a transaction must not keep its row locks from those who take over.
         connect = partial(
             asyncpg.connect, url, timeout=3, server_settings={"idle_in_transaction_session_timeout": "10s"}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import aiohttp
 from aiohttp.helpers import get_env_proxy_for_url
@@ -15,9 +15,7 @@ from orca_core.store import secrets
 from orca_runner.gateway.pacing import Beat
 from orca_runner.journal import persistently
 from orca_runner.session import Session
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 

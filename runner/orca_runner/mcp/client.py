@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 from mcp import Client, MCPError
@@ -23,9 +23,7 @@ from orca_runner.mcp import credentials
 from orca_runner.mcp.results import output_of
 from orca_runner.mcp.transport import MESSAGE_BYTES, GuardedTransport
 from orca_runner.tools import strict_json
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 _LIST_SECONDS = 20
 _CALL_SECONDS = 600

@@ -4,7 +4,7 @@ import base64
 import json
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from yarl import URL
@@ -15,9 +15,7 @@ from orca_core.errors import Forbidden, Invalid
 from orca_core.profiles import SECRET_PREFIX
 from orca_core.store import secrets
 from orca_runner import guard
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 _REFERENCE = re.compile(rf"\$\{{(?P<variable>[^}}]{{0,200}})\}}|{SECRET_PREFIX}(?P<secret>[A-Za-z0-9._-]*)")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")

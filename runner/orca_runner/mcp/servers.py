@@ -6,7 +6,6 @@ import re
 import time
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from orca_core import placement, toolsets
@@ -22,9 +21,7 @@ from orca_runner.mcp.credentials import Redactor
 from orca_runner.run import Run
 from orca_runner.session import Session
 from orca_runner.tools import Call, Tool
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 _NAME_CHARACTERS = 64
 # Kept with the session, since a server may later quote a value that has been rotated out.

@@ -10,6 +10,7 @@ from orca_core.limits import LINE_BYTES
 from orca_core.shares import Shares
 from orca_runner.routes.control import for_conductors
 from orca_runner.runner import Runner
+lazy from orca_runner.mcp.servers import try_out
 
 _TESTS_AT_ONCE = 64
 
@@ -20,8 +21,6 @@ def routes(runner: Runner) -> list[Route]:
     async def test(request: Request) -> Response:
         trial = Trial.model_validate_json(await web.read_body(request, LINE_BYTES))
         await lazy.load("orca_runner.mcp.servers")
-        from orca_runner.mcp.servers import try_out
-
         with slots.held_by(trial.tenant):
             return web.json_response(await try_out(runner, trial))
 

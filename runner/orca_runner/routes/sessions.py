@@ -16,6 +16,7 @@ from orca_runner import checkpoints, toolkit
 from orca_runner.runner import Runner
 from orca_runner.session import Session
 from orca_runner.tools import Tool
+lazy from orca_runner.mcp.endpoint import Exchange
 
 
 class _Invocation(Wire):
@@ -56,8 +57,6 @@ def routes(runner: Runner) -> list[Route]:
 
     async def mcp(request: Request) -> Response:
         await lazy.load("orca_runner.mcp.endpoint")
-        from orca_runner.mcp.endpoint import Exchange
-
         session = session_of(runner, request)
         return Exchange(runner.tasks, session, _listed(runner, session, request.path_params.get("server")))
 

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from orca_core.envelope import POLL_SECONDS
 from orca_core.errors import OrcaError
@@ -19,9 +18,7 @@ from orca_runner.sandboxes.backend import Backend
 from orca_runner.sandboxes.sandbox import Sandbox
 from orca_runner.sandboxes.tokens import Tokens
 from orca_runner.session import Session
-
-if TYPE_CHECKING:
-    from orca_runner.runner import Runner
+lazy from orca_runner.runner import Runner
 
 log = logging.getLogger(__name__)
 _SILENCE_SECONDS = POLL_SECONDS + 20

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, ValidationError, create_model
 from pydantic.alias_generators import to_camel
@@ -20,9 +20,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from orca_core.codec import Json, dumps, loads
 from orca_core.envelope import ToolSpec
 from orca_core.errors import Invalid, describe_invalid
-
-if TYPE_CHECKING:
-    from orca_runner.run import Run
+lazy from orca_runner.run import Run
 
 # The vendor runtimes put mcp__runner__ before a name, and providers take 64 characters.
 _NAME = re.compile(r"(?!mcp__)[A-Za-z0-9_-]{1,51}")

@@ -7,6 +7,7 @@ of the release before it keep running on the new schema, and may even restart on
 from pathlib import Path
 
 import sqlalchemy as sa
+lazy from alembic import command, config
 
 _HERE = Path(__file__).parent
 _LOCK = 0x6F726361
@@ -22,8 +23,6 @@ def upgrade(connection: sa.Connection) -> None:
         current = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
         if current >= newest:
             return
-
-    from alembic import command, config
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(_HERE).replace("%", "%%"))

@@ -1,7 +1,8 @@
 """Loads of a vendor's SDK only what is used.
 
 The SDKs' packages import every type of their API as they load: over 3,000 modules and 50 MiB for Anthropic's. Here
-such a package imports a name when it is asked for it.
+such a package imports a name when it is asked for it. Python's lazy imports would not do, since they cannot put off
+the packages' `import *`.
 """
 
 import ast
