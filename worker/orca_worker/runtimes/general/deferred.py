@@ -1,8 +1,8 @@
 """Loads of a vendor's SDK only what is used.
 
 The SDKs' packages import every type of their API as they load: over 3,000 modules and 50 MiB for Anthropic's. Here
-such a package imports a name when it is asked for it. Python's lazy imports would not do, since they cannot put off
-the packages' `import *`.
+such a package imports a name when it is asked for it. Python's lazy imports alone would not do, since they cannot put
+off the packages' `import *`.
 """
 
 import ast
@@ -14,20 +14,29 @@ from types import ModuleType
 from typing import Any
 
 _SDKS = ("anthropic", "openai")
+# These bring in a thousand types, which only an error or a span needs.
+_LAZY_IMPORTS = {"anthropic._base_client": ("anthropic._error_classes", "anthropic.lib._tracing")}
 
 
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None, /) -> ModuleSpec | None:
         sdk, *inner = name.split(".")
-        if sdk in _SDKS and inner[:1] in ([], ["types"]):
-            spec = PathFinder.find_spec(name, path)
-            if spec and spec.submodule_search_locations and isinstance(spec.loader, SourceFileLoader):
-                spec.loader = _Loader(name, spec.loader.path)
-                return spec
-        return None
+        spec = PathFinder.find_spec(name, path) if sdk in _SDKS else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            if name in _LAZY_IMPORTS:
+                spec.loader = _ModuleLoader(name, spec.loader.path)
+            elif spec.submodule_search_locations and inner[:1] in ([], ["types"], ["lib"]):
+                spec.loader = _PackageLoader(name, spec.loader.path)
+        return spec
 
 
-class _Loader(SourceFileLoader):
+class _ModuleLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__lazy_modules__"] = _LAZY_IMPORTS[self.name]
+        super().exec_module(module)
+
+
+class _PackageLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         origins = _reexports(self.get_data(self.path))
 
