@@ -26,8 +26,10 @@ def test_a_worker_that_is_ready_for_every_dialect_has_loaded_neither_sdk_whole()
     assert [name for name in loaded if name.startswith("anthropic.types.")] == []
 
 
-@pytest.mark.parametrize("package", ["anthropic", "anthropic.lib.streaming", "openai.types"])
-def test_a_deferred_package_has_the_same_names_as_one_that_loads_in_the_usual_way(package):
+@pytest.mark.parametrize(
+    ("package", "floor"), [("anthropic", 50), ("anthropic.lib.streaming", 10), ("openai.types", 50)]
+)
+def test_a_deferred_package_has_the_same_names_as_one_that_loads_in_the_usual_way(package, floor):
     start = f"import json, {package} as package"
     names = printed(
         start,
@@ -36,5 +38,5 @@ def test_a_deferred_package_has_the_same_names_as_one_that_loads_in_the_usual_wa
     )
 
     asked = f"{{name: getattr(package, name).__name__ for name in {list(names)}}}"
-    assert len(names) > 10
+    assert len(names) > floor
     assert printed(DEFERRING, start, "assert not hasattr(package, '__no__')", f"print(json.dumps({asked}))") == names
