@@ -19,7 +19,7 @@ RUN --mount=type=cache,target=/root/.cache/pip \
  && /opt/orca/bin/pip install --constraint /opt/orca/constraints.txt --requirement /opt/orca/requirements.txt \
       hatchling dumb-init==1.2.5.post1 \
  # The official base ships no bytecode, and a read-only pod would compile the standard library at each start.
- && python -m compileall -q -x '/(test|tests|site-packages|lib2to3)/' \
+ && python -m compileall -q -x '/(test|tests|site-packages)/' \
       "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
  && useradd --uid 10001 --no-create-home --home-dir /tmp orca
 ENV PATH=/opt/orca/bin:$PATH PYTHONUNBUFFERED=1

@@ -1,6 +1,5 @@
 """A real cluster that holds the project's image: kind where a Docker engine answers, otherwise the native one."""
 
-import ctypes
 import json
 import os
 import shutil
@@ -130,14 +129,13 @@ class Native(Cluster):
     @contextmanager
     def _network(self):
         """Moves this thread, and the threads and processes that it starts, into the node's network."""
-        libc = ctypes.CDLL(None, use_errno=True)
         node = (self.folder / "pid").read_text().strip()
         with open("/proc/thread-self/ns/net") as home, open(f"/proc/{node}/ns/net") as there:
-            assert libc.setns(there.fileno(), 0) == 0, os.strerror(ctypes.get_errno())
+            os.setns(there, os.CLONE_NEWNET)
             try:
                 yield
             finally:
-                libc.setns(home.fileno(), 0)
+                os.setns(home, os.CLONE_NEWNET)
 
 
 class Kind(Cluster):
